@@ -1,0 +1,27 @@
+"""The command line. Each command imports what it needs when it runs, so that start-up stays quick."""
+
+import sys
+
+from cyclopts import App
+
+from pipeline_worker.errors import BadInput, Problem
+
+COMMANDS = {
+    "serve": "Run the receiver, a worker and, with no Redis URL, an embedded Redis.",
+    "web": "Run only the webhook receiver.",
+    "worker": "Run only a worker.",
+    "demo": "Watch the real service work against a simulated forge.",
+    "distill": "Print the part of a CI log that explains its failure.",
+    "guard": "Say whether a patch weakens tests or checks.",
+}
+
+
+def main() -> None:
+    app = App(name="pipeline-worker", help="Fixes red CI and reviews changes on GitHub and GitLab.")
+    for name, summary in COMMANDS.items():
+        app.command(f"bot.cli.{name}:{name}", name=name, help=summary)
+    try:
+        app()
+    except Problem as problem:
+        print(f"pipeline-worker: {problem}", file=sys.stderr)
+        sys.exit(2 if isinstance(problem, BadInput) else 1)

@@ -1,0 +1,42 @@
+"""A webhook, reduced to where to look. The forge is asked again before anything is done."""
+
+from typing import Literal
+
+from pipeline_worker.model import CommentRef, Repo, User, Value
+
+EventKind = Literal[
+    "ci",  # a pipeline, run, job, check or status ended
+    "opened",  # a change was opened, reopened or left draft
+    "pushed",  # a change has new commits
+    "updated",  # anything else about a change: labels, reviewers, target, draft
+    "closed",  # a change was closed or merged
+    "comment",  # a comment or a review's body was written (never edited)
+    "branch",  # a branch moved
+]
+
+
+class Event(Value):
+    kind: EventKind
+    repo: Repo
+    delivery: str
+    """The same for a redelivery."""
+    received_at: float
+    actor: User | None = None
+    number: int | None = None
+    """The change, where the event names one. For `ci` it is only a hint."""
+    branch: str = ""
+    source: int | None = None
+    """Id of the repository that holds `branch`."""
+    source_owner: str = ""
+    sha: str = ""
+    failed: bool = False
+    """For `ci`: it ended in failure."""
+    queue: str = ""
+    """For `ci` in a merge queue or train: an opaque handle for `Forge.queue_ci`. `number` is then exact."""
+    comment: CommentRef | None = None
+    text: str = ""
+    """For `comment`: the `@names` in it, so that talk among people costs no request."""
+    labels: tuple[str, ...] = ()
+    """Labels that this event added."""
+    reviewers: tuple[str, ...] = ()
+    """Logins, or `org/team` names, that this event asked (or asked again) for a review."""

@@ -1,0 +1,170 @@
+"""The one seam between us and a forge.
+
+Methods raise the errors of `pipeline_worker.errors` and never turn a failed read into an empty result. Reads
+are retried briefly; writes never are. `pipeline_worker.forge.writes` makes writes safe to repeat.
+"""
+
+from collections.abc import Sequence
+from typing import Literal, Protocol
+
+from pipeline_worker.model import (
+    Anchor,
+    Branch,
+    Change,
+    Ci,
+    Comment,
+    CommentRef,
+    FileEdit,
+    Identity,
+    Issue,
+    Job,
+    LineComment,
+    Remote,
+    Repo,
+    Thread,
+    User,
+    Value,
+)
+
+MergeMethod = Literal["merge", "squash", "rebase"]
+
+
+class Dialect(Value):
+    """How a forge spells things."""
+
+    name: str
+    """`GitHub` or `GitLab`."""
+    noun: str
+    """`pull request` or `merge request`."""
+    sigil: str
+    """What goes before a change's number: `#` or `!`."""
+    max_body: int
+    suggestion: str
+    """A suggestion fence's info string, with `{above}` for the lines replaced above the anchor."""
+    unwritable: tuple[str, ...] = ()
+    """Path patterns that our token may not push."""
+
+    def suggestion_info(self, anchor: Anchor) -> str:
+        return self.suggestion.format(above=anchor.line - anchor.start_line)
+
+
+class Forge(Protocol):
+    """One repository on one forge."""
+
+    @property
+    def repo(self) -> Repo: ...
+
+    @property
+    def dialect(self) -> Dialect: ...
+
+    # Who is who
+
+    async def identity(self) -> Identity:
+        """Our own account. Cached."""
+
+    async def is_enrolled(self) -> bool:
+        """Whether the App's owner owns the repository, or our account was given write access. Cached."""
+
+    async def can_write(self, user: User) -> bool:
+        """Whether the user has write access now, by any route."""
+
+    # The repository
+
+    async def remote(self) -> Remote:
+        """Git's address and a credential that is fresh at the time of the call."""
+
+    async def default_branch(self) -> str: ...
+
+    async def branch(self, name: str) -> Branch | None: ...
+
+    async def read_file(self, path: str) -> bytes | None:
+        """A file on the default branch; None only when the forge says that there is no such file."""
+
+    async def requires_signed_commits(self, change_target: str) -> bool:
+        """Whether unsigned commits would be refused, on push or on merging into that branch."""
+
+    async def commit_signed(self, branch: str, parent: str, message: str, edits: Sequence[FileEdit]) -> str:
+        """Have the forge make and sign a commit. Raises `Superseded` if the branch is not at `parent`."""
+
+    async def issue(self, number: int) -> Issue | None:
+        """None if it does not exist, is confidential, or is a change."""
+
+    # Changes
+
+    async def change(self, number: int) -> Change: ...
+
+    async def changes_from(self, branch: str, source: int | None = None, owner: str = "") -> list[Change]:
+        """Open changes whose source is this branch, in this repository or in the given fork."""
+
+    async def changes_at(self, sha: str) -> list[Change]:
+        """Open changes whose head is this commit."""
+
+    async def open_change(self, branch: str, target: str, title: str, description: str) -> Change: ...
+
+    async def pushers(self, change: Change) -> set[int]:
+        """Ids of everyone who pushed to the change or is named as author or committer in it."""
+
+    async def is_queued(self, change: Change) -> bool:
+        """Whether it is in a merge queue or train."""
+
+    async def merge(self, change: Change, method: MergeMethod) -> Literal["merged", "scheduled", "queued"]:
+        """Merge exactly `change.head`: by the queue if there is one, else by auto-merge or at once."""
+
+    async def cancel_merge(self, change: Change) -> None:
+        """Switch auto-merge off, if it is on."""
+
+    # CI
+
+    async def ci(self, change: Change) -> Ci:
+        """CI of `change.head`. Results for any other commit are left out."""
+
+    async def branch_ci(self, branch: Branch) -> Ci: ...
+
+    async def queue_ci(self, handle: str) -> Ci:
+        """CI of the merge queue or train run that an event named."""
+
+    async def log(self, job: Job) -> bytes | None:
+        """The raw log, or all the text that an outside check offers. None if it is gone or there is none."""
+
+    async def reports(self, job: Job) -> list[str]:
+        """The job's failure annotations or failed test cases, one text each."""
+
+    async def rerun(self, jobs: Sequence[Job]) -> None: ...
+
+    # Conversation
+
+    async def comment(self, ref: CommentRef) -> Comment | None:
+        """None if it was deleted."""
+
+    async def comments(self, number: int, *, issue: bool = False) -> list[Comment]:
+        """Top-level comments on a change or issue, oldest first, without the forge's own system notes."""
+
+    async def threads(self, number: int) -> list[Thread]:
+        """Everything said on a change, oldest first: line threads, top-level comments and review bodies."""
+
+    async def post(self, number: int, body: str, *, issue: bool = False) -> Comment:
+        """A top-level comment that cannot block a merge."""
+
+    async def reply(self, thread: Thread, body: str) -> Comment: ...
+
+    async def edit(self, ref: CommentRef, body: str) -> Comment: ...
+
+    async def delete(self, ref: CommentRef) -> None: ...
+
+    async def react(self, ref: CommentRef) -> None:
+        """Add 👀. Safe to repeat; does nothing where the forge has no reactions."""
+
+    async def resolve(self, thread: Thread) -> None: ...
+
+    # Reviews
+
+    async def post_review(self, change: Change, summary: str, comments: Sequence[LineComment]) -> None:
+        """Publish one batch on `change.head`. It may land in part, and the summary lands last."""
+
+    async def approve(self, change: Change) -> None:
+        """Approve `change.head`. Raises `Superseded` if the forge sees another head, else `Refused`."""
+
+    async def has_approved(self, number: int) -> bool: ...
+
+    async def withdraw_approval(self, number: int, reason: str) -> None:
+        """Safe to repeat."""

@@ -1,0 +1,26 @@
+"""The operator's settings."""
+
+from pathlib import Path
+
+from platformdirs import user_data_path
+from pydantic import Field, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from pipeline_worker.settings.agents import AgentSettings, Role
+from pipeline_worker.settings.forges import GitHubSettings, GitLabSettings
+from pipeline_worker.settings.sandbox import SandboxSettings
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="PIPELINE_WORKER_", env_nested_delimiter="__")
+
+    redis_url: SecretStr | None = None
+    data_dir: Path = Field(default_factory=lambda: user_data_path("pipeline-worker"))
+    public_url: str = ""
+    github: GitHubSettings = GitHubSettings()
+    gitlab: GitLabSettings = GitLabSettings()
+    agent: AgentSettings = AgentSettings()
+    roles: dict[Role, AgentSettings] = {}
+    sandbox: SandboxSettings = SandboxSettings()
+    anthropic_api_key: SecretStr | None = Field(None, validation_alias="ANTHROPIC_API_KEY")
+    openai_api_key: SecretStr | None = Field(None, validation_alias="OPENAI_API_KEY")
