@@ -1,0 +1,1 @@
+"""Text on its way out: secrets removed, and nothing in it that a forge would act on."""
