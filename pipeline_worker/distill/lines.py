@@ -1,0 +1,98 @@
+"""A log as lines, each graded by what it says on its own."""
+
+import re
+from dataclasses import dataclass
+from enum import Enum, IntEnum, auto
+
+from pipeline_worker.distill.cleaning import COMMAND, END, ERROR, RED, SECTION, UNMARK
+from pipeline_worker.distill.patterns import patterns
+
+READ = 400
+"""Patterns see this much of a line, half from each end, which bounds their cost."""
+# `gh` prints colour codes with a caret in place of the escape character.
+SPELLED_COLOUR = re.compile(r"\^\[\[[\d;]*m")
+SAME_DIGIT = str.maketrans("23456789", "11111111")
+
+
+class Grade(IntEnum):
+    ROUTINE = auto()
+    PLAIN = auto()
+    FRAME = auto()
+    HINT = auto()
+    WARNING = auto()
+    TROUBLE = auto()
+    VERDICT = auto()
+    CAUSE = auto()
+
+
+class Zone(Enum):
+    FAILED = auto()
+    """Output of a step that failed."""
+    OTHER = auto()
+    SCRIPT = auto()
+    """The runner's echo of a step's script and environment."""
+    CLEANUP = auto()
+
+
+@dataclass(slots=True)
+class Line:
+    text: str
+    body: str
+    """What patterns see: no indentation or logging prefix, and bounded."""
+    grade: Grade
+    red: bool
+    flagged: bool
+    """The runner itself called it an error."""
+    command: bool
+    ends_group: bool
+    section: str
+    """The GitLab section that last began."""
+    zone: Zone = Zone.FAILED
+    spaced: bool = False
+    """A blank line comes before it."""
+
+
+def read(marked_text: str) -> list[Line]:
+    """Every line that is not blank."""
+    lines: list[Line] = []
+    grades: dict[str, Grade] = {}
+    section, spaced = "", False
+    for raw in marked_text.split("\n"):
+        if raw.startswith(SECTION):
+            section = raw[1:]
+            continue
+        if END in raw and lines:
+            lines[-1].ends_group = True
+        text = raw.translate(UNMARK).rstrip()
+        if not text:
+            spaced = True
+            continue
+        body = without_prefix(text)
+        shape = body.translate(SAME_DIGIT)
+        found = grades.get(shape) or grades.setdefault(shape, grade(body))
+        lines.append(
+            Line(text, body, found, RED in raw, ERROR in raw, COMMAND in raw, False, section, spaced=spaced)
+        )
+        spaced = False
+    return lines
+
+
+def without_prefix(text: str) -> str:
+    if len(text) > READ:
+        text = f"{text[: READ // 2]} … {text[-READ // 2 :]}"
+    body = SPELLED_COLOUR.sub("", text).translate(UNMARK).strip()
+    prefix = patterns("prefix").anchored.match(body)
+    return body[prefix.end() :].lstrip() if prefix else body
+
+
+def grade(body: str) -> Grade:
+    if patterns("routine").anchored.match(body) or patterns("boilerplate").anchored.match(body):
+        return Grade.ROUTINE
+    if patterns("frame").anchored.match(body) and "Error)" not in body:
+        return Grade.FRAME
+    hinted = patterns("hint").floating.search(body.lower())
+    for candidate in (Grade.VERDICT, Grade.WARNING, Grade.CAUSE, Grade.TROUBLE):
+        anchored, floating = patterns(candidate.name.lower())
+        if anchored.match(body) or (hinted and floating.search(body)):
+            return candidate
+    return Grade.HINT if hinted else Grade.PLAIN

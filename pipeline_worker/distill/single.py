@@ -1,0 +1,45 @@
+"""Distil one job's log."""
+
+from collections.abc import Collection
+
+from pipeline_worker.distill import triage
+from pipeline_worker.distill.causes import cause_lines, causes, digest
+from pipeline_worker.distill.excerpt import excerpt
+from pipeline_worker.distill.lines import Line, read
+from pipeline_worker.distill.ranking import rank
+from pipeline_worker.distill.result import Distilled
+from pipeline_worker.distill.shortlist import shortlist
+from pipeline_worker.distill.steps import locate
+from pipeline_worker.errors import BadInput
+from pipeline_worker.text.secrets import redact
+
+LONGEST_HEADLINE = 200
+
+
+def distill(
+    log: bytes, budget: int = 4000, *, reason: str = "", step: str = "", known: Collection[str] = ()
+) -> Distilled:
+    """`reason` and `step` are those of the forge's `Job`; `known` are secret values to redact."""
+    if budget < 1:
+        raise BadInput(f"The budget is {budget}. Give a number of characters that is 1 or more.")
+    # Before any line is shortened or dropped: part of a secret is no longer recognisable.
+    lines = read(redact(shortlist(log), known))
+    command = locate(lines, step)
+    values = rank(lines)
+    named = cause_lines(lines)
+    names = causes(lines, named)
+    headline = _headline(lines, named, values)
+    return Distilled(
+        excerpt=excerpt(lines, values, budget, headline),
+        kind=triage.kind(lines, named, reason, step),
+        fingerprint=digest(names) if names else "",
+        headline="" if headline is None else " ".join(lines[headline].body.split())[:LONGEST_HEADLINE],
+        causes=names,
+        command=command,
+        needs_person=triage.needs_person(lines, named),
+        cut=triage.is_cut(lines),
+    )
+
+
+def _headline(lines: list[Line], named: list[int], values: list[float]) -> int | None:
+    return max(named or range(len(lines)), key=values.__getitem__, default=None)

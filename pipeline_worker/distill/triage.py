@@ -1,0 +1,84 @@
+"""Decide, before any tokens are spent, whether a rerun, a patch or a person is called for."""
+
+from pipeline_worker.distill.lines import Grade, Line, Zone
+from pipeline_worker.distill.patterns import patterns
+from pipeline_worker.distill.result import Kind
+
+NEAR_END = 40
+REASONS: dict[str, Kind] = {
+    "runner_system_failure": "infrastructure",
+    "stuck_or_timeout_failure": "infrastructure",
+    "api_failure": "infrastructure",
+    "scheduler_failure": "infrastructure",
+    "data_integrity_failure": "infrastructure",
+    "job_execution_timeout": "flaky",
+    "timed_out": "flaky",
+}
+RUNNER_STEPS = ("Set up job", "Initialize containers")
+RUNNER_SECTIONS = ("prepare_executor", "prepare_script", "get_sources", "restore_cache", "download_artifacts")
+REMEDIES = {
+    "secret": "The job lacks a secret. Add it to the project's CI settings, or pass it to the job.",
+    "access": "The job's credentials were refused. Renew them, or grant the permission that it needs.",
+    "cla": "The contributor licence agreement is not signed. The author has to sign it.",
+    "dco": "A commit lacks its author's sign-off. The author can add it with `git rebase --signoff`.",
+    "title": "The title breaks the project's rules. Edit the title.",
+    "label": "The labels break the project's rules. Change the labels.",
+    "approval": "A required approval is missing. Ask a reviewer for it.",
+}
+
+
+def kind(lines: list[Line], named: list[int], reason: str, step: str) -> Kind:
+    if REASONS.get(reason) == "infrastructure":
+        return "infrastructure"
+    ending = _ending(lines)
+    if _any("runner_fault", ending):
+        return "infrastructure"
+    causes = [lines[index] for index in named]
+    if _any("judgement", causes):
+        return "code"
+    if reason in REASONS or _any("stall", ending):
+        return "flaky"
+    symptoms = [line for line in [*causes[:5], *ending] if not _recovered(line)]
+    if _any("outage", symptoms):
+        return "infrastructure"
+    if _any("flake", symptoms):
+        return "flaky"
+    if step in RUNNER_STEPS or _never_started(lines):
+        return "infrastructure"
+    return "code" if named else "unknown"
+
+
+def needs_person(lines: list[Line], named: list[int]) -> str:
+    """Only the failed step's last words count, and not when a test or compiler may merely be quoting them."""
+    ending = [line for line in _ending(lines) if line.grade is not Grade.WARNING][-NEAR_END // 2 :]
+    if _any("judgement", [lines[index] for index in named]) or _any("tests_failed", ending):
+        return ""
+    return next((remedy for name, remedy in REMEDIES.items() if _any(name, ending)), "")
+
+
+def is_cut(lines: list[Line]) -> bool:
+    return _any("cut", lines[-NEAR_END:])
+
+
+def _ending(lines: list[Line]) -> list[Line]:
+    skipped = (Grade.ROUTINE, Grade.FRAME)
+    told = [
+        line for line in lines if line.zone is Zone.FAILED and line.grade not in skipped and not line.command
+    ]
+    return told[-NEAR_END:]
+
+
+def _any(name: str, lines: list[Line]) -> bool:
+    return any(patterns(name).find(line.body) for line in lines)
+
+
+def _recovered(line: Line) -> bool:
+    return line.grade is Grade.WARNING or bool(patterns("recovered").find(line.body))
+
+
+def _never_started(lines: list[Line]) -> bool:
+    """GitLab's runner stopped before any of the project's commands."""
+    sections = [
+        line.section for line in lines if line.zone is not Zone.CLEANUP and line.grade is not Grade.VERDICT
+    ]
+    return bool(sections) and sections[-1] in RUNNER_SECTIONS and not any(line.command for line in lines)
