@@ -1,4 +1,4 @@
-"""Pydantic's validation errors, in words that give the remedy. Values are never quoted: they may be secret."""
+"""Pydantic's validation errors, in words that give the remedy. No value is quoted: it may be secret."""
 
 import difflib
 import re

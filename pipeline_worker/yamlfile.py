@@ -51,6 +51,7 @@ class Document:
     def __init__(self, content: bytes, name: str) -> None:
         self.name = name
         self._root = self._parse(content)
+        self._merged: dict[Node, dict[str, tuple[Node, Node]]] = {}
         self._expanded = 0
         self._check(self._root, 0)
 
@@ -73,7 +74,7 @@ class Document:
     def find(self, path: KeyPath) -> tuple[Node, int, KeyPath]:
         """The deepest node on the path, its line, and the parts that led there.
 
-        Parts that the file lacks are passed over, since pydantic puts the names of union members in its paths.
+        Parts that the file lacks are passed over, since pydantic's paths also name the members of unions.
         """
         node, line, found = self._root, _line(self._root), []
         for part in path:
@@ -147,7 +148,7 @@ class Document:
 
     def _pairs(self, node: MappingNode) -> dict[str, tuple[Node, Node]]:
         """A mapping's key and value nodes, with those that `<<` merges in. Keys are always text."""
-        if node.merge is None:
+        if node not in self._merged:
             pairs = {}
             for key, value in node.value:
                 if key.tag != TAG + "merge":
@@ -158,9 +159,8 @@ class Document:
                         raise self._error(_line(key), "`<<` needs an alias of `key: value` pairs.")
                     for name, pair in self._pairs(source).items():
                         pairs.setdefault(name, pair)
-            node.merge = pairs
-        merged: dict[str, tuple[Node, Node]] = node.merge
-        return merged
+            self._merged[node] = pairs
+        return self._merged[node]
 
     def _data(self, node: Node) -> Any:
         if isinstance(node, MappingNode):

@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import reduce
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
@@ -50,8 +49,12 @@ def load_settings(env_file: Path | None = None, *, bare_redis_url: bool = False)
     variables = [*(_read_env_file(env_file) if env_file else ()), *_read_environment()]
     variables = [variable for variable in variables if variable.value]
     source = EnvSettingsSource(Settings)
-    overrides = reduce(_merge, (_settings_in(variable, source) for variable in variables), {})
-    fallback = {"redis_url": each.value for each in variables if bare_redis_url and each.name == "REDIS_URL"}
+    overrides: dict[str, Any] = {}
+    fallback = {}
+    for variable in variables:
+        overrides = _merge(overrides, _settings_in(variable, source))
+        if bare_redis_url and variable.name == "REDIS_URL":
+            fallback["redis_url"] = variable.value
     path = config_path()
     document = Document(_read(path, optional=True), str(path))
     try:

@@ -30,7 +30,7 @@ def connect(url: str, *, retries: int = RESTART_RETRIES) -> ArqRedis:
             socket_connect_timeout=5,
             **_transport_options(url),
         )
-        pool.make_connection()  # opens nothing, but rejects unknown options
+        pool.connection_class(**pool.connection_kwargs)  # opens nothing, but rejects unknown options
     except (ValueError, TypeError, exceptions.RedisError):
         # The library's own message can quote part of the password.
         raise BadInput(
