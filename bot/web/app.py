@@ -1,0 +1,47 @@
+"""The receiver's routes."""
+
+import asyncio
+
+from aiohttp import web
+from redis import RedisError
+from redis.asyncio import Redis
+
+from bot.web.bodies import BodyReader
+from bot.web.webhooks import Endpoint, hooks
+from pipeline_worker.settings import Settings
+from pipeline_worker.store.connection import connect
+from pipeline_worker.store.intake import PATIENCE_SECONDS, Intake
+
+REDIS = web.AppKey("redis", Redis)
+
+
+def create_app(settings: Settings, redis_url: str) -> web.Application:
+    """Redis need not be up yet."""
+    # A forge does not compress, and a stranger's small upload must not swell before it is verified.
+    app = web.Application(handler_args={"auto_decompress": False})
+    # One retry replaces a connection that a restart broke; a forge will not wait for more.
+    app[REDIS] = connect(redis_url, retries=1)
+    bodies, intake = BodyReader(), Intake(app[REDIS])
+    for hook in hooks(settings):
+        app.router.add_post(hook.path, Endpoint(hook, bodies, intake).receive)
+    app.router.add_get("/healthz", _health)
+    app.router.add_get("/readyz", _readiness)
+    app.on_cleanup.append(_close_redis)
+    return app
+
+
+async def _health(_request: web.Request) -> web.Response:
+    return web.Response(text="ok")
+
+
+async def _readiness(request: web.Request) -> web.Response:
+    try:
+        async with asyncio.timeout(PATIENCE_SECONDS):
+            await request.app[REDIS].ping()
+    except (RedisError, OSError):
+        return web.Response(status=503, text="Redis is not reachable.")
+    return web.Response(text="ok")
+
+
+async def _close_redis(app: web.Application) -> None:
+    await app[REDIS].aclose()

@@ -1,0 +1,303 @@
+"""GitHub's webhooks."""
+
+import hmac
+import re
+from collections.abc import Callable
+from typing import Any, Literal
+from urllib.parse import unquote_to_bytes
+
+from pipeline_worker.events import Event, EventKind
+from pipeline_worker.forge.webhooks.payload import (
+    Fields,
+    Headers,
+    Ignored,
+    Part,
+    decode,
+    delivery_id,
+    mentions,
+    moved_branch,
+    same_secret,
+)
+from pipeline_worker.model import CommentRef, Repo, User
+
+FAILURES = frozenset({"failure", "timed_out", "startup_failure", "error"})
+QUEUE_BRANCH = re.compile(r"gh-readonly-queue/.+/pr-(\d{1,18})-[0-9a-f]+")
+CHANGE_KINDS: dict[str, EventKind] = {
+    "opened": "opened",
+    "reopened": "opened",
+    "ready_for_review": "opened",
+    "synchronize": "pushed",
+    "closed": "closed",
+    "converted_to_draft": "updated",
+    "labeled": "updated",
+    "unlabeled": "updated",
+    "review_requested": "updated",
+    "dequeued": "updated",
+}
+
+
+class Id(Part):
+    id: int
+
+
+class Account(Part):
+    id: int = 0
+    login: str = ""
+    type: str = ""
+
+
+class Named(Part):
+    name: str = ""
+    slug: str = ""
+
+
+class Source(Id):
+    owner: Account | None = None
+
+
+class Repository(Id):
+    full_name: str
+    default_branch: str = ""
+
+
+class Payload(Part, kw_only=True):
+    repository: Repository
+    action: str = ""
+    installation: Id | None = None
+    sender: Account | None = None
+
+
+class Tip(Part):
+    ref: str = ""
+    sha: str = ""
+    repo: Source | None = None
+
+
+class Pull(Part):
+    number: int
+    head: Tip
+    base: Tip
+
+
+class Edits(Part):
+    base: Part | None = None
+
+
+class PullPayload(Payload):
+    pull_request: Pull
+    changes: Edits | None = None
+    label: Named | None = None
+    requested_reviewer: Account | None = None
+    requested_team: Named | None = None
+
+
+class Text(Id):
+    body: str | None = None
+
+
+class Subject(Part):
+    number: int
+    pull_request: Part | None = None
+
+
+class IssueCommentPayload(Payload):
+    issue: Subject
+    comment: Text
+
+
+class LineCommentPayload(Payload):
+    pull_request: Pull
+    comment: Text
+
+
+class ReviewPayload(Payload):
+    pull_request: Pull
+    review: Text
+
+
+class Suite(Part):
+    head_branch: str | None = None
+
+
+class Run(Part):
+    """A workflow run or job, or a check suite or run: they share these names."""
+
+    head_sha: str
+    head_branch: str | None = None
+    head_repository: Source | None = None
+    conclusion: str | None = None
+    pull_requests: list[Pull | None] | None = None
+    check_suite: Suite | None = None
+    app: Named | None = None
+
+
+class WorkflowRunPayload(Payload):
+    workflow_run: Run
+
+
+class WorkflowJobPayload(Payload):
+    workflow_job: Run
+
+
+class CheckSuitePayload(Payload):
+    check_suite: Run
+
+
+class CheckRunPayload(Payload):
+    check_run: Run
+
+
+class StatusBranch(Part):
+    name: str
+    commit: Tip
+
+
+class StatusPayload(Payload):
+    sha: str
+    state: str
+    branches: tuple[StatusBranch, ...] = ()
+
+
+class PushPayload(Payload):
+    ref: str
+    after: str
+
+
+def verify(headers: Headers, body: bytes, secret: str) -> bool:
+    """The legacy SHA-1 signature is never enough, and an empty secret accepts nothing."""
+    expected = "sha256=" + hmac.digest(secret.encode(), body, "sha256").hex()
+    return bool(secret) and same_secret(headers.get("X-Hub-Signature-256", ""), expected)
+
+
+def reduce(headers: Headers, body: bytes, received_at: float) -> Event:
+    """Raises `Ignored` for what can never matter, and `BadInput` for what is not JSON."""
+    if body.startswith(b"payload="):  # a repository's webhook sends a form unless told otherwise
+        body = unquote_to_bytes(body.removeprefix(b"payload=").replace(b"+", b" "))
+    reducer = REDUCERS.get(headers.get("X-GitHub-Event", ""))
+    if reducer is None:
+        decode(body, Part)
+        raise Ignored("this kind of event is not used")
+    shape, read = reducer
+    payload = decode(body, shape)
+    repository, sender, installation = payload.repository, payload.sender, payload.installation
+    return Event(
+        repo=Repo("github", repository.id, repository.full_name, installation.id if installation else None),
+        delivery=delivery_id(headers.get("X-GitHub-Delivery"), body),
+        received_at=received_at,
+        actor=User(sender.id, sender.login, sender.type == "Bot") if sender else None,
+        **read(payload),
+    )
+
+
+def _source(repository: Source | None) -> Fields:
+    if repository is None:
+        return {}
+    return {"source": repository.id, "source_owner": repository.owner.login if repository.owner else ""}
+
+
+def _place(pull: Pull) -> Fields:
+    return {"number": pull.number, "branch": pull.head.ref, "sha": pull.head.sha, **_source(pull.head.repo)}
+
+
+def _change(payload: PullPayload) -> Fields:
+    retargeted = payload.action == "edited" and payload.changes and payload.changes.base
+    kind = "updated" if retargeted else CHANGE_KINDS.get(payload.action)
+    if kind is None:
+        raise Ignored("nothing that we act on changed in the pull request")
+    fields = {"kind": kind, **_place(payload.pull_request)}
+    # Labels and reviewers given at opening each come as an event of their own.
+    if payload.action == "labeled" and payload.label:
+        fields["labels"] = (payload.label.name,)
+    elif payload.action == "review_requested" and payload.requested_reviewer:
+        fields["reviewers"] = (payload.requested_reviewer.login,)
+    elif payload.action == "review_requested" and payload.requested_team:
+        organization = payload.repository.full_name.partition("/")[0]
+        fields["reviewers"] = (f"{organization}/{payload.requested_team.slug}",)
+    return fields
+
+
+def _comment(
+    payload: Payload, text: Text, number: int, place: Literal["change", "line", "review", "issue"]
+) -> Fields:
+    if payload.action not in ("created", "submitted"):
+        raise Ignored("only a new comment can be a command")
+    return {"kind": "comment", "comment": CommentRef(number, text.id, place), "text": mentions(text.body)}
+
+
+def _issue_comment(payload: IssueCommentPayload) -> Fields:
+    number = payload.issue.number
+    if payload.issue.pull_request is None:
+        return _comment(payload, payload.comment, number, "issue")
+    return _comment(payload, payload.comment, number, "change") | {"number": number}
+
+
+def _line_comment(payload: LineCommentPayload) -> Fields:
+    pull = payload.pull_request
+    return _comment(payload, payload.comment, pull.number, "line") | _place(pull)
+
+
+def _review(payload: ReviewPayload) -> Fields:
+    pull = payload.pull_request
+    return _comment(payload, payload.review, pull.number, "review") | _place(pull)
+
+
+def _ci(sha: str, branch: str, outcome: str | None) -> Fields:
+    fields = {"kind": "ci", "sha": sha, "branch": branch, "failed": outcome in FAILURES}
+    if queued := QUEUE_BRANCH.fullmatch(branch):
+        fields |= {"number": int(queued[1]), "queue": sha}
+    return fields
+
+
+def _run(payload: Payload, run: Run, *, actions_job: bool = False) -> Fields:
+    if payload.action != "completed":
+        raise Ignored("CI has not ended")
+    if actions_job and run.conclusion not in FAILURES:
+        raise Ignored("the job did not fail, and its run will report the end")
+    branch = (run.check_suite or run).head_branch or ""
+    # The list also holds pull requests from this branch into other repositories, under their numbers.
+    ours = [
+        pull
+        for pull in run.pull_requests or ()
+        if pull and pull.base.repo and pull.base.repo.id == payload.repository.id
+    ]
+    hint = {"number": ours[0].number, **_source(ours[0].head.repo)} if ours else {}
+    return hint | _source(run.head_repository) | _ci(run.head_sha, branch, run.conclusion)
+
+
+def _check_run(payload: CheckRunPayload) -> Fields:
+    app = payload.check_run.app
+    return _run(payload, payload.check_run, actions_job=app is not None and app.slug == "github-actions")
+
+
+def _status(payload: StatusPayload) -> Fields:
+    if payload.state == "pending":
+        raise Ignored("CI has not ended")
+    # The list holds every branch that contains the commit, not only those that end at it.
+    tips = [branch.name for branch in payload.branches if branch.commit.sha == payload.sha]
+    if not tips:
+        return _ci(payload.sha, "", payload.state)
+    default = payload.repository.default_branch
+    branch = default if default in tips else tips[0]
+    return _ci(payload.sha, branch, payload.state) | {"source": payload.repository.id}
+
+
+def _push(payload: PushPayload) -> Fields:
+    branch = moved_branch(payload.ref, payload.after)
+    return {"kind": "branch", "branch": branch, "sha": payload.after, "source": payload.repository.id}
+
+
+REDUCERS: dict[str, tuple[type[Payload], Callable[[Any], Fields]]] = {
+    "pull_request": (PullPayload, _change),
+    "issue_comment": (IssueCommentPayload, _issue_comment),
+    "pull_request_review_comment": (LineCommentPayload, _line_comment),
+    "pull_request_review": (ReviewPayload, _review),
+    "workflow_run": (WorkflowRunPayload, lambda payload: _run(payload, payload.workflow_run)),
+    "workflow_job": (
+        WorkflowJobPayload,
+        lambda payload: _run(payload, payload.workflow_job, actions_job=True),
+    ),
+    "check_suite": (CheckSuitePayload, lambda payload: _run(payload, payload.check_suite)),
+    "check_run": (CheckRunPayload, _check_run),
+    "status": (StatusPayload, _status),
+    "push": (PushPayload, _push),
+}

@@ -1,0 +1,107 @@
+"""Storing events as routing jobs, once each.
+
+Whatever arrives during one round trip to Redis goes into the next call, so grouping needs no timer and
+never delays a lone event.
+"""
+
+import asyncio
+import time
+from collections import deque
+from typing import NamedTuple
+
+import msgspec
+from arq.constants import job_key_prefix
+from arq.jobs import serialize_job
+from redis import RedisError
+from redis.asyncio import Redis
+
+from pipeline_worker.errors import RetryLater
+from pipeline_worker.events import Event
+from pipeline_worker.store.jobs import ROUTING_QUEUE, serialize
+
+DELIVERY_PREFIX = "pw:delivery:"
+DELIVERY_SECONDS = 3 * 24 * 3600  # as long as github.com offers redelivery
+PATIENCE_SECONDS = 1.5
+MAX_GROUP = 500
+# arq holds a job back until its score has passed, and a worker's clock can be behind ours.
+CLOCK_SKEW_MS = 5000
+
+# A script that fails is not undone, so a delivery is marked as seen last.
+STORE = f"""
+local queue, score, stored, any = KEYS[1], ARGV[1], {{}}, false
+for i = 2, #KEYS do
+    local new = redis.call('EXISTS', KEYS[i]) == 0
+    if new then
+        local id, job = ARGV[2 * i - 2], ARGV[2 * i - 1]
+        redis.call('SET', '{job_key_prefix}' .. id, job)
+        redis.call('ZADD', queue, score, id)
+        redis.call('SET', KEYS[i], '', 'EX', '{DELIVERY_SECONDS}')
+        any = true
+    end
+    stored[i - 1] = new and 1 or 0
+end
+if any then redis.call('PUBLISH', queue, '') end
+return stored
+"""
+
+
+class Arrival(NamedTuple):
+    event: Event
+    deadline: float
+    stored: asyncio.Future[bool]
+
+
+class Intake:
+    def __init__(self, redis: Redis) -> None:
+        self._script = redis.register_script(STORE)
+        self._waiting: deque[Arrival] = deque()
+        self._writer: asyncio.Task[None] | None = None
+
+    def store(self, event: Event) -> asyncio.Future[bool]:
+        """True once the event is in Redis, and False if it was already.
+
+        Raises `RetryLater` within `PATIENCE_SECONDS` otherwise; sending the event again is then safe.
+        """
+        loop = asyncio.get_running_loop()
+        stored = loop.create_future()
+        self._waiting.append(Arrival(event, loop.time() + PATIENCE_SECONDS, stored))
+        if self._writer is None or self._writer.done():
+            self._writer = loop.create_task(self._drain())
+        return stored
+
+    async def _drain(self) -> None:
+        while self._waiting:
+            group = [self._waiting.popleft() for _ in range(min(len(self._waiting), MAX_GROUP))]
+            try:
+                async with asyncio.timeout_at(group[0].deadline):
+                    answers = await self._write([arrival.event for arrival in group])
+            except Exception as error:  # whatever it is, each sender is owed an answer
+                for arrival in group:
+                    if not arrival.stored.done():
+                        arrival.stored.set_exception(_passed_on(error))
+            else:
+                for arrival, answer in zip(group, answers, strict=True):
+                    if not arrival.stored.done():
+                        arrival.stored.set_result(answer == 1)
+
+    async def _write(self, events: list[Event]) -> list[int]:
+        now = time.time_ns()
+        now_ms = now // 1_000_000
+        keys = [ROUTING_QUEUE]
+        arguments: list[str | bytes | int] = [now_ms - CLOCK_SKEW_MS]
+        for position, event in enumerate(events):
+            delivery = f"{event.repo.forge}:{event.delivery}"
+            job = serialize_job(
+                "route", (msgspec.json.encode(event),), {}, None, now_ms, serializer=serialize
+            )
+            keys.append(DELIVERY_PREFIX + delivery)
+            # Jobs with one score run in the order of their ids.
+            arguments += (f"{now + position}:{delivery}", job)
+        answers: list[int] = await self._script(keys, arguments)
+        return answers
+
+
+def _passed_on(error: Exception) -> Exception:
+    if isinstance(error, RedisError | OSError):
+        return RetryLater(f"Redis did not store the event: {str(error) or 'it did not answer in time'}")
+    return error
