@@ -9,6 +9,8 @@ from pipeline_worker.distill.patterns import patterns
 
 MOST = 40
 NEAR_END = 30
+RUNNER_VERDICT = "ERROR: Job failed"
+"""GitLab's last line, which holds the cause when the runner itself failed."""
 
 VOLATILE = [
     (re.compile(source), replacement)
@@ -56,17 +58,32 @@ def cause_lines(lines: list[Line]) -> list[int]:
     failed = [
         index
         for index, line in enumerate(lines)
-        if line.zone is Zone.FAILED and not line.command and not EMPTY.match(line.body)
+        if line.zone is Zone.FAILED and line.grade is not Grade.ROUTINE and not line.command
     ]
-    named = [
-        index
-        for index in failed
-        if lines[index].grade is Grade.CAUSE
-        or (lines[index].flagged and lines[index].grade is not Grade.VERDICT)
-    ]
-    vaguer = [index for index in failed[-NEAR_END:] if lines[index].grade is Grade.TROUBLE]
-    runner = [index for index in failed[-NEAR_END:] if patterns("runner_fault").find(lines[index].body)]
-    return named or vaguer or [index for index in runner if "exit code" not in lines[index].body]
+    ending = failed[-NEAR_END:]
+    tiers = (
+        (i for i in failed if lines[i].grade is Grade.CAUSE or lines[i].flagged),
+        (i for i in ending if lines[i].grade is Grade.TROUBLE or lines[i].body.startswith(RUNNER_VERDICT)),
+        # With nothing worse to show, warnings were errors.
+        (i for i in failed[-NEAR_END // 3 :] if lines[i].grade is Grade.WARNING),
+    )
+    return next(filter(None, ([i for i in tier if _specific(lines[i])] for tier in tiers)), [])
+
+
+def _specific(line: Line) -> bool:
+    if line.grade is Grade.VERDICT and not line.body.startswith(RUNNER_VERDICT):
+        return False
+    return not EMPTY.match(line.body) and not patterns("summary").find(line.body)
+
+
+def headline(lines: list[Line], named: list[int], values: list[float]) -> int | None:
+    """The line that says most about the cause: a message in preference to a title or a few words."""
+
+    def worth(index: int) -> float:
+        body = lines[index].body
+        return values[index] * min(len(body.strip("_=- ")), 50) * (2 if patterns("message").find(body) else 1)
+
+    return max(named or range(len(lines)), key=worth, default=None)
 
 
 def causes(lines: list[Line], indexes: list[int]) -> tuple[str, ...]:

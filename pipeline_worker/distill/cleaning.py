@@ -18,7 +18,7 @@ CONTINUATION = re.compile(rf"\n{TIME} [0-9a-f]{{2}}[OE]\+")
 PREFIX = re.compile(
     rf"\n(?:{TIME} [0-9a-f]{{2}}[OE][ +]|(?:[^\t\n]{{1,200}}+\t[^\t\n]{{1,200}}+\t)?{TIME} ?|\[{TIME}\] )"
 )
-ANSI = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x1b\n]{0,2000}+\x1b\\|[()][0-9A-Z]|[@-_])?")
+ANSI = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x1b\n]{0,2000}+\x1b\\|[()][0-9A-Z]|[@-_=>78])?")
 FRAMING = [
     (re.compile(source), replacement)
     for source, replacement in [

@@ -44,12 +44,12 @@ def _choose(order: list[int], texts: list[str], budget: int) -> set[int]:
         text = texts[index].strip()
         neighbours = (index - 1 in chosen) + (index + 1 in chosen)
         cost = len(texts[index]) + 1 + gap * (1 - neighbours)
-        if index in chosen or text in said or cost > left:
+        bridge = neighbours == 2 and len(text) < SHORTEST_FOLDED
+        if index in chosen or (text in said and not bridge) or cost > left:
             continue
         chosen.add(index)
         left -= cost
-        if len(text) >= SHORTEST_FOLDED:
-            said.add(text)
+        said.add(text)
     return chosen
 
 

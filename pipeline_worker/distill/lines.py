@@ -11,6 +11,7 @@ READ = 400
 """Patterns see this much of a line, half from each end, which bounds their cost."""
 # `gh` prints colour codes with a caret in place of the escape character.
 SPELLED_COLOUR = re.compile(r"\^\[\[[\d;]*m")
+VARIABLE = re.compile(r"(?<!\S)[^\s\d/\\]*+[\d/\\]\S*|'[^']*+'|\"[^\"]*+\"|`[^`]*+`")
 SAME_DIGIT = str.maketrans("23456789", "11111111")
 
 
@@ -39,23 +40,26 @@ class Line:
     text: str
     body: str
     """What patterns see: no indentation or logging prefix, and bounded."""
+    shape: str
+    """The same for lines that differ only in numbers, paths and quoted names."""
+    indent: int
     grade: Grade
     red: bool
     flagged: bool
     """The runner itself called it an error."""
     command: bool
-    ends_group: bool
     section: str
     """The GitLab section that last began."""
-    zone: Zone = Zone.FAILED
-    spaced: bool = False
+    spaced: bool
     """A blank line comes before it."""
+    ends_group: bool = False
+    zone: Zone = Zone.FAILED
 
 
 def read(marked_text: str) -> list[Line]:
     """Every line that is not blank."""
     lines: list[Line] = []
-    grades: dict[str, Grade] = {}
+    known: dict[str, tuple[str, Grade]] = {}
     section, spaced = "", False
     for raw in marked_text.split("\n"):
         if raw.startswith(SECTION):
@@ -68,11 +72,13 @@ def read(marked_text: str) -> list[Line]:
             spaced = True
             continue
         body = without_prefix(text)
-        shape = body.translate(SAME_DIGIT)
-        found = grades.get(shape) or grades.setdefault(shape, grade(body))
-        lines.append(
-            Line(text, body, found, RED in raw, ERROR in raw, COMMAND in raw, False, section, spaced=spaced)
-        )
+        key = body.translate(SAME_DIGIT)
+        if key not in known:
+            known[key] = VARIABLE.sub("", body)[:80], grade(body)
+        shape, found = known[key]
+        indent = len(text) - len(text.lstrip())
+        marks = RED in raw, ERROR in raw, COMMAND in raw
+        lines.append(Line(text, body, shape, indent, found, *marks, section, spaced))
         spaced = False
     return lines
 

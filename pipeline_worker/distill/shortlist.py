@@ -8,12 +8,12 @@ from pipeline_worker.distill.lines import Grade, grade, without_prefix
 
 T = TypeVar("T")
 
-WHOLE = 400_000
+WHOLE = 1_000_000
 WHOLE_LINES = 12_000
 TAIL = 120_000
 BEFORE, AFTER = 600, 2400
 WINDOWS = 120
-HITS_PER_CHUNK = 60
+HITS_PER_NEEDLE = 12_000
 GRADED = 6000
 SKIPPED = "[…]"
 
@@ -23,13 +23,13 @@ NEEDLES = (
     b"rror",
     b"ERR",
     b"FAIL",
-    b"ail",
+    b"ailed",
+    b"ailure",
     b"xception",
-    b"anic",
+    b"panic",
     b"atal",
     b"not ok",
     b"\xe2\x9c\x95",
-    b"\xe2\x97\x8f",
 )
 DIGITS = b"0123456789"
 
@@ -66,7 +66,7 @@ def _errors(log: bytes) -> list[int]:
     for start, end in chunks(log):
         chunk = log[start:end]
         for needle in NEEDLES:
-            for offset, line in _lines_with(chunk, needle):
+            for offset, line in _lines_with(chunk, needle, HITS_PER_NEEDLE * len(chunk) // len(log) + 1):
                 shapes.setdefault(line.translate(None, DIGITS), (start + offset, line))
     graded = [
         (grade(without_prefix(marked(line))), offset)
@@ -78,9 +78,9 @@ def _errors(log: bytes) -> list[int]:
     return offsets
 
 
-def _lines_with(chunk: bytes, needle: bytes) -> Iterator[tuple[int, bytes]]:
+def _lines_with(chunk: bytes, needle: bytes, most: int) -> Iterator[tuple[int, bytes]]:
     end = 0
-    for _ in range(HITS_PER_CHUNK):
+    for _ in range(most):
         hit = chunk.find(needle, end)
         if hit < 0:
             return

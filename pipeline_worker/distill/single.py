@@ -3,9 +3,9 @@
 from collections.abc import Collection
 
 from pipeline_worker.distill import triage
-from pipeline_worker.distill.causes import cause_lines, causes, digest
+from pipeline_worker.distill.causes import cause_lines, causes, digest, headline
 from pipeline_worker.distill.excerpt import excerpt
-from pipeline_worker.distill.lines import Line, read
+from pipeline_worker.distill.lines import read
 from pipeline_worker.distill.ranking import rank
 from pipeline_worker.distill.result import Distilled
 from pipeline_worker.distill.shortlist import shortlist
@@ -28,18 +28,15 @@ def distill(
     values = rank(lines)
     named = cause_lines(lines)
     names = causes(lines, named)
-    headline = _headline(lines, named, values)
+    best = headline(lines, named, values)
+    kind, needs_person = triage.triage(lines, named, reason, step)
     return Distilled(
-        excerpt=excerpt(lines, values, budget, headline),
-        kind=triage.kind(lines, named, reason, step),
+        excerpt=excerpt(lines, values, budget, best),
+        kind=kind,
         fingerprint=digest(names) if names else "",
-        headline="" if headline is None else " ".join(lines[headline].body.split())[:LONGEST_HEADLINE],
+        headline="" if best is None else " ".join(lines[best].body.split())[:LONGEST_HEADLINE],
         causes=names,
         command=command,
-        needs_person=triage.needs_person(lines, named),
+        needs_person=needs_person,
         cut=triage.is_cut(lines),
     )
-
-
-def _headline(lines: list[Line], named: list[int], values: list[float]) -> int | None:
-    return max(named or range(len(lines)), key=values.__getitem__, default=None)

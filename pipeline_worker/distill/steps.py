@@ -2,11 +2,11 @@
 
 import re
 
-from pipeline_worker.distill.lines import Line, Zone
+from pipeline_worker.distill.lines import SPELLED_COLOUR, Line, Zone
 
 GITHUB_CLEANUP = ("Post job cleanup.", "Cleaning up orphan processes")
 GITHUB_SCRIPT_END = re.compile(r"(shell|with|env):( |$)")
-GITLAB_SCRIPT = ("step_script", "build_script")
+ACTION = re.compile(r"[\w./-]+@[\w./-]+|\./\.github/actions/\S+|docker://\S+")
 GITLAB_CLEANUP = (
     "after_script",
     "cleanup_file_variables",
@@ -21,7 +21,8 @@ GITLAB_CLEANUP_TITLE = (
     "Cleaning up file based",
 )
 GITLAB_END = "ERROR: Job failed"
-TRAVIS_END = re.compile(r'The command "(.*)" (?:failed and )?exited with (\d+)')
+TRAVIS_END = re.compile(r'(?:The command "(.*))?" (?:(?:failed and )?exited with (\d+)|failed \d+ times)')
+TRAVIS_CLEANUP = "store build cache"
 COLLAPSED = " # collapsed multi-line command"
 
 
@@ -31,7 +32,7 @@ def locate(lines: list[Line], step: str) -> str:
         return _github(lines, step)
     if any(line.section or line.body.startswith(GITLAB_END) for line in lines):
         return _gitlab(lines)
-    if any(TRAVIS_END.match(line.body) for line in lines):
+    if any(line.command or TRAVIS_END.match(line.body) for line in lines):
         return _travis(lines)
     return next((line.text[2:] for line in reversed(lines) if line.text.startswith("$ ")), "")
 
@@ -72,14 +73,12 @@ def _script(header: list[Line]) -> str:
     """A `run` step's whole script. An action has no command."""
     if not header:
         return ""
-    texts = [line.text for line in header]
+    texts = [SPELLED_COLOUR.sub("", line.text) for line in header]
     title = texts[0].removeprefix("Run ")
     end = next(
         (index for index, text in enumerate(texts) if GITHUB_SCRIPT_END.match(text.strip())), len(texts)
     )
-    if end == 1 and re.fullmatch(r"[\w./-]+@[\w./-]+", title):
-        return ""
-    if end == 1 and len(texts) > 1 and texts[1].startswith("with:"):
+    if end == 1 and ACTION.fullmatch(title):
         return ""
     return "\n".join(texts[1:end]) or title
 
@@ -116,10 +115,17 @@ def _travis(lines: list[Line]) -> str:
             start = index
         elif ended := TRAVIS_END.match(line.body):
             if ended[2] != "0":
-                commands.append(ended[1])
+                commands.append(ended[1] or "")
                 failed += lines[start : index + 1]
             start = index + 1
+    if not failed and lines[start:] and lines[start].command:
+        # The shell itself died, in the last command.
+        commands, failed = [lines[start].text.removeprefix("$ ")], lines[start:]
     if failed:
         _set(lines, Zone.OTHER)
         _set(failed, Zone.FAILED)
+        caching = False
+        for line in lines:
+            caching = line.body == TRAVIS_CLEANUP or (caching and not line.command)
+            line.zone = Zone.CLEANUP if caching and line.zone is Zone.OTHER else line.zone
     return commands[0] if commands else ""

@@ -5,6 +5,7 @@ from pipeline_worker.distill.patterns import patterns
 from pipeline_worker.distill.result import Kind
 
 NEAR_END = 40
+FEW = 5
 REASONS: dict[str, Kind] = {
     "runner_system_failure": "infrastructure",
     "stuck_or_timeout_failure": "infrastructure",
@@ -27,33 +28,32 @@ REMEDIES = {
 }
 
 
-def kind(lines: list[Line], named: list[int], reason: str, step: str) -> Kind:
-    if REASONS.get(reason) == "infrastructure":
-        return "infrastructure"
+def triage(lines: list[Line], named: list[int], reason: str, step: str) -> tuple[Kind, str]:
+    """The failure's kind, and why it needs a person if it does. The surest signs are tried first."""
     ending = _ending(lines)
-    if _any("runner_fault", ending):
-        return "infrastructure"
     causes = [lines[index] for index in named]
+    if REASONS.get(reason) == "infrastructure" or _any("runner_fault", ending):
+        return "infrastructure", ""
     if _any("judgement", causes):
-        return "code"
+        return "code", ""
     if reason in REASONS or _any("stall", ending):
-        return "flaky"
-    symptoms = [line for line in [*causes[:5], *ending] if not _recovered(line)]
+        return "flaky", ""
+    # Tests print errors on purpose, so in their output only the reported failures count.
+    tested = _any("tests_failed", ending)
+    symptoms = [
+        line for line in [*causes[:FEW], *(causes[-FEW:] if tested else ending)] if not _recovered(line)
+    ]
     if _any("outage", symptoms):
-        return "infrastructure"
+        return "flaky" if tested else "infrastructure", ""
     if _any("flake", symptoms):
-        return "flaky"
+        return "flaky", ""
+    last_words = [line for line in [*causes[-FEW:], *ending[-NEAR_END // 2 :]] if not _recovered(line)]
+    remedy = next((remedy for name, remedy in REMEDIES.items() if _any(name, last_words)), "")
+    if remedy and not tested:
+        return "unknown", remedy
     if step in RUNNER_STEPS or _never_started(lines):
-        return "infrastructure"
-    return "code" if named else "unknown"
-
-
-def needs_person(lines: list[Line], named: list[int]) -> str:
-    """Only the failed step's last words count, and not when a test or compiler may merely be quoting them."""
-    ending = [line for line in _ending(lines) if line.grade is not Grade.WARNING][-NEAR_END // 2 :]
-    if _any("judgement", [lines[index] for index in named]) or _any("tests_failed", ending):
-        return ""
-    return next((remedy for name, remedy in REMEDIES.items() if _any(name, ending)), "")
+        return "infrastructure", ""
+    return "code" if named else "unknown", ""
 
 
 def is_cut(lines: list[Line]) -> bool:
