@@ -1,0 +1,6 @@
+"""Throwaway checkouts, and the confinement of everything that runs in them."""
+
+from pipeline_worker.sandbox.checkout import Checkout
+from pipeline_worker.sandbox.sandbox import Sandbox
+
+__all__ = ["Checkout", "Sandbox"]

@@ -9,6 +9,11 @@ Access = Literal["read", "edit", "full"]
 """Read files; also change them; also run commands."""
 
 Mode = Literal["bubblewrap", "no-execution", "unconfined"]
+Limit = Literal["memory", "processes", "disk", "output"]
+
+CHECKOUT = "/job/checkout"
+"""Where commands find the checkout under bubblewrap. Unconfined, it is `Workspace.path()`."""
+HOME = "/job/home"
 
 
 @dataclass(frozen=True)
@@ -23,7 +28,12 @@ class Command:
     mounts: Sequence[Path] = ()
     """Host folders made visible, read-only, at the same path."""
     ports: Mapping[int, Path] = field(default_factory=dict)
-    """Loopback ports inside the sandbox, each relayed to a unix socket on the host."""
+    """Loopback ports inside the sandbox, each relayed to a unix socket on the host.
+
+    In unconfined mode they are ports of the host itself, so choose free ones.
+    """
+    masks: Sequence[str] = ()
+    """Files and folders of the checkout that bubblewrap shows as empty. They stay as they are."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +42,8 @@ class Finished:
     stdout: bytes
     stderr: bytes
     timed_out: bool = False
+    limit: Limit | None = None
+    """The limit for which the command was stopped, if any. `stderr` ends with a line about it."""
 
 
 class Workspace(Protocol):

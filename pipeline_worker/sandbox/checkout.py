@@ -1,0 +1,173 @@
+"""A job's throwaway checkout."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Collection
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from pipeline_worker.errors import BadInput, NeedsPerson
+from pipeline_worker.git import Clone, folders
+from pipeline_worker.sandbox.launch import Bubblewrap, JobFolders, Unconfined
+from pipeline_worker.sandbox.protocol import HOME, Command, Finished, Mode
+from pipeline_worker.sandbox.supervise import Supervisor
+from pipeline_worker.sandbox.worktree import WorkTree
+from pipeline_worker.settings.sandbox import SandboxSettings
+
+
+@dataclass(frozen=True)
+class Confinement:
+    """How a worker runs commands, and where it keeps their files."""
+
+    mode: Mode
+    launcher: Bubblewrap | Unconfined | None
+    settings: SandboxSettings
+    folder: Path
+    why_not: str = ""
+    """Why nothing is executed, and the remedy."""
+
+
+@dataclass(frozen=True)
+class _Made:
+    job: JobFolders
+    files: WorkTree
+    supervisor: Supervisor
+    object_folders: dict[str, Path]
+    """The clone's and then the cache's, by where commands see them."""
+
+
+class Checkout:
+    """A `Workspace` whose changes can be taken out as a tree.
+
+    Commands that only read may run side by side. Do not take a snapshot or switch while one writes.
+    """
+
+    def __init__(self, confinement: Confinement, clone: Clone, commit: str, stack: AsyncExitStack) -> None:
+        self._confinement = confinement
+        self._clone = clone
+        self._stack = stack
+        self._head = self._target = commit
+        self._made: _Made | None = None
+        self._lock = asyncio.Lock()
+
+    @property
+    def mode(self) -> Mode:
+        return self._confinement.mode
+
+    async def path(self) -> Path:
+        return (await self._make()).job.checkout
+
+    async def run(self, command: Command) -> Finished:
+        launcher = self._confinement.launcher
+        if launcher is None:
+            raise NeedsPerson(f"Commands cannot run here. {self._confinement.why_not}")
+        made = await self._make()
+        return await made.supervisor.run(launcher.launch(command, made.job, made.object_folders), command)
+
+    async def write_home(self, name: str, content: bytes) -> str:
+        path = PurePosixPath(name)
+        if path.is_absolute() or ".." in path.parts or not path.name:
+            raise BadInput(f"{name!r} is not a file name inside HOME.")
+        job = (await self._make()).job
+        await _write_below(job, path, content)
+        return str((HOME if self.mode == "bubblewrap" else job.home) / path)
+
+    async def snapshot(self) -> str:
+        """The id, in the trusted clone, of a tree that holds the files as the job has left them."""
+        async with self._lock:
+            if self._made is None:
+                return await self._clone.tree(self._target)
+            return self._clone.objects.made(await self._made.files.record())
+
+    async def switch(self, commit_or_tree: str) -> None:
+        """Make the files match a commit or tree. Ignored files and installed dependencies stay.
+
+        A commit becomes HEAD for commands; a tree shows as uncommitted changes.
+        """
+        is_commit = await self._clone.tree(commit_or_tree) != commit_or_tree
+        async with self._lock:
+            self._target = commit_or_tree
+            if is_commit:
+                self._head = commit_or_tree
+            if self._made:
+                await self._made.files.discard_new_files()
+                await self._made.files.reset(commit_or_tree)
+                if is_commit:
+                    await self._give_repository(self._made)
+
+    @asynccontextmanager
+    async def scratch(self, keep: Collection[str] = ()) -> AsyncIterator[None]:
+        """Undo what the block does to the job's files, except to those in `keep`.
+
+        Files that it adds stay, as the next check may need them, but reach no snapshot.
+        """
+        before, head = await self.snapshot(), self._head
+        ignored = await self._made.files.ignored() if self._made else set()
+        try:
+            yield
+            if keep and self._made:
+                before = self._clone.objects.made(await self._made.files.record(only=set(keep)))
+        finally:
+            if self._head != head:
+                await self._disown(self._target, ignored)
+                await self.switch(head)
+            await self._disown(before, ignored)
+
+    async def _disown(self, tree: str, ignored: set[bytes]) -> None:
+        async with self._lock:
+            self._target = tree
+            if self._made:
+                await self._made.files.reset(tree)
+                await self._made.files.disown_new_files(ignored)
+
+    async def _make(self) -> _Made:
+        async with self._lock:
+            if self._made is None:
+                git = await self._clone.objects.having(self._head, self._target)
+                parent = self._confinement.folder / "jobs"
+                job = JobFolders(await self._stack.enter_async_context(folders.throwaway(parent)))
+                job.create()
+                settings = self._confinement.settings
+                object_folders = {
+                    f"/job/git/{each.parent.name}/{each.name}/objects": each / "objects"
+                    for each in (git.folder, self._clone.objects.cache.folder)
+                }
+                files = WorkTree(git, job, settings.change_mb)
+                made = _Made(job, files, Supervisor(job, settings), object_folders)
+                await files.reset(self._head)
+                await self._give_repository(made)
+                if self._target != self._head:
+                    await files.reset(self._target)
+                self._made = made
+            return self._made
+
+    async def _give_repository(self, made: _Made) -> None:
+        if self.mode == "no-execution":
+            return
+        head = self._head
+        if await self._clone.tree(head) == head:
+            head = await self._clone.stand_in(head)
+        inside, outside = next(iter(made.object_folders.items()))
+        await made.files.give_repository(head, Path(inside) if self.mode == "bubblewrap" else outside)
+
+
+async def _write_below(job: JobFolders, path: PurePosixPath, content: bytes) -> None:
+    """Commands may have put symlinks anywhere in HOME, so each step is taken without following one."""
+    draft = job.root / f"draft-{os.urandom(8).hex()}"
+    draft.write_bytes(content)
+    flags = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+    async with AsyncExitStack() as stack:
+        folder = os.open(job.home, flags)
+        stack.callback(os.close, folder)
+        try:
+            for part in path.parent.parts:
+                with suppress(OSError):
+                    os.unlink(part, dir_fd=folder)
+                with suppress(FileExistsError):
+                    os.mkdir(part, dir_fd=folder)
+                folder = os.open(part, flags, dir_fd=folder)
+                stack.callback(os.close, folder)
+            os.replace(draft, path.name, dst_dir_fd=folder)
+        except OSError as error:
+            raise NeedsPerson(f"A command left ~/{path} unwritable ({error.strerror}). Try again.") from error

@@ -1,0 +1,121 @@
+"""Moving files between the trusted clone and a checkout that untrusted code writes to.
+
+Only plumbing runs here, with the clone's configuration and an index that commands cannot see. None of it
+enters a nested repository, which is how `git add` and `git status` come to run a job's filters.
+"""
+
+import os
+import shutil
+import stat
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+from pipeline_worker.errors import NeedsPerson
+from pipeline_worker.git import folders
+from pipeline_worker.git.diff import SUBMODULE, raw_entries
+from pipeline_worker.git.repository import Repository, path_text, records, terminated
+from pipeline_worker.sandbox.launch import JobFolders
+
+MAX_CHANGED_FILES = 20_000
+# Never part of a change, even in a repository that forgot to ignore them.
+_ALWAYS_IGNORED = (
+    *("__pycache__/", "*.pyc", "*.egg-info/", ".pytest_cache/", ".ruff_cache/", ".mypy_cache/", ".coverage"),
+    *(".hypothesis/", ".tox/", ".venv/", "node_modules/", ".eslintcache", ".gradle/"),
+)
+_UNTRACKED = ("ls-files", "-z", "--others", "--exclude-standard", *(f"-x{each}" for each in _ALWAYS_IGNORED))
+
+
+class WorkTree:
+    def __init__(self, git: Repository, job: JobFolders, max_change_mb: int) -> None:
+        self._git = git
+        self._job = job
+        self._max_change_mb = max_change_mb
+        self._index = job.root / "index"
+        self._leftovers: set[PurePosixPath] = set()
+        self._env = {
+            "GIT_WORK_TREE": str(job.checkout),
+            "GIT_INDEX_FILE": str(self._index),
+            "GIT_CONFIG_COUNT": "1",
+            "GIT_CONFIG_KEY_0": "checkout.workers",
+            "GIT_CONFIG_VALUE_0": str(min(os.cpu_count() or 1, 4)),
+        }
+
+    async def reset(self, tree: str) -> None:
+        """Make the tracked files match a commit or tree. Untracked ones stay."""
+        await self._run("read-tree", "--reset", "-u", "--no-recurse-submodules", tree)
+
+    async def discard_new_files(self) -> None:
+        for name in await self._new_files():
+            path = _relative(name)
+            (self._job.checkout / path).unlink()
+            with suppress(OSError):
+                for parent in path.parents[:-1]:
+                    (self._job.checkout / parent).rmdir()
+
+    async def record(self, only: Collection[str] | None = None) -> str:
+        """Store the files as they are now, or only the named tracked ones, and give the tree."""
+        listing = await self._run("diff-files", "-z", "--raw", "--ignore-submodules=all")
+        gone: list[bytes] = []
+        changed = await self._new_files() if only is None else []
+        for entry in raw_entries(listing)[0]:
+            if entry.old_mode != SUBMODULE and (only is None or path_text(entry.path) in only):
+                kept = entry.letter != "D" and self._size(entry.path) is not None
+                (changed if kept else gone).append(entry.path)
+        self._check_size(changed)
+        if gone:
+            await self._run("update-index", "--force-remove", "-z", "--stdin", stdin=terminated(gone))
+        if changed:
+            await self._run("update-index", "--add", "--replace", "-z", "--stdin", stdin=terminated(changed))
+        return (await self._run("write-tree")).decode().strip()
+
+    async def ignored(self) -> set[bytes]:
+        """Ignored files, and folders that hold nothing else."""
+        return set(records(await self._run(*_UNTRACKED, "--ignored", "--directory")))
+
+    async def disown_new_files(self, ignored_before: set[bytes]) -> None:
+        """Keep what is untracked now out of every later record, whatever becomes of .gitignore."""
+        names = [*await self._new_files(), *(await self.ignored() - ignored_before)]
+        self._leftovers.update(map(_relative, names))
+
+    async def give_repository(self, head: str, alternate: Path) -> None:
+        """Give commands a .git of their own, at the commit just checked out. We never read it back."""
+        own = Repository(self._job.root / "git")
+        own.create(bare=False, alternates=[alternate])
+        own.write("HEAD", f"{head}\n")
+        own.write("info/exclude", "\n".join(_ALWAYS_IGNORED))
+        # With its time, by which git knows which files it must look at again.
+        shutil.copy2(self._index, own.folder / "index")
+        with suppress(FileNotFoundError):
+            shutil.copy(self._git.folder / "shallow", own.folder)
+        await folders.remove(self._job.checkout / ".git")
+        own.folder.rename(self._job.checkout / ".git")
+
+    async def _run(self, *args: str, stdin: bytes = b"") -> bytes:
+        return await self._git.run(*args, stdin=stdin, env=self._env)
+
+    async def _new_files(self) -> list[bytes]:
+        # A nested repository is listed as a folder, and left out.
+        names = [name for name in records(await self._run(*_UNTRACKED)) if not name.endswith(b"/")]
+        return [name for name in names if not self._left_over(_relative(name))]
+
+    def _left_over(self, path: PurePosixPath) -> bool:
+        return path in self._leftovers or not self._leftovers.isdisjoint(path.parents)
+
+    def _size(self, name: bytes) -> int | None:
+        """None for what git cannot store, such as a pipe."""
+        status = (self._job.checkout / _relative(name)).lstat()
+        return status.st_size if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode) else None
+
+    def _check_size(self, changed: Sequence[bytes]) -> None:
+        if len(changed) > MAX_CHANGED_FILES:
+            problem = f"{len(changed):,} files, over the limit of {MAX_CHANGED_FILES:,}"
+        elif sum(self._size(name) or 0 for name in changed) > self._max_change_mb << 20:
+            problem = f"more than {self._max_change_mb} MB of files (the operator's sandbox.change_mb)"
+        else:
+            return
+        raise NeedsPerson(f"The job changed {problem}. If they are build output, add them to .gitignore.")
+
+
+def _relative(name: bytes) -> PurePosixPath:
+    return PurePosixPath(os.fsdecode(name))

@@ -1,0 +1,150 @@
+import pytest
+
+from pipeline_worker.errors import BadInput, NeedsPerson
+from tests.git.origin import Link, Script, Submodule
+
+AWKWARD = {
+    ".gitattributes": "* text=auto eol=crlf ident\n*.bin filter=lfs\n*.txt working-tree-encoding=UTF-16\n",
+    "mixed.txt": b"caf\xe9 $Id$\r\nunix\nno end",
+    "model.bin": "version https://git-lfs.github.com/spec/v1\n",
+    "run": Script("#!/bin/sh\n"),
+    "link": Link("/etc/passwd"),
+    "module": Submodule("1" * 40),
+}
+
+
+async def test_a_checkout_that_is_never_used_is_never_made(check_out, origin, clone, tmp_path):
+    workspace = await check_out({"a": "1"})
+    later = origin.commit({"a": "2"}, workspace.base)
+
+    async with workspace.scratch():
+        assert await workspace.snapshot() == await clone.tree(workspace.base)
+    await workspace.switch(await clone.tree(later))
+
+    assert await workspace.snapshot() == await clone.tree(later)
+    assert not list(tmp_path.glob("data/sandbox/jobs/*"))
+    assert await workspace.sh("cat a; git status --short") == "2 M a"
+
+
+async def test_bytes_modes_and_submodules_pass_through_unchanged(check_out, changes):
+    workspace = await check_out(AWKWARD)
+
+    assert await workspace.sh("touch mixed.txt model.bin run; rmdir module; git status --short") == "D module"
+    assert await changes(workspace) == {}
+    await workspace.sh("printf '\\r\\n' >> mixed.txt")
+    assert await changes(workspace) == {"mixed.txt": AWKWARD["mixed.txt"] + b"\r\n"}
+
+
+@pytest.mark.parametrize("unconfined", [False, True])
+async def test_a_snapshot_holds_what_the_job_changed(check_out, changes, unconfined):
+    files = {".gitignore": "*.log\n", "kept.log": "1", "gone": "g", "file": "f", "folder/x": "x", "mode": "m"}
+    workspace = await check_out(files, unconfined=unconfined)
+
+    await workspace.sh(
+        "printf 2 > kept.log; rm -r gone file folder; mkdir file __pycache__; printf 3 > file/inner; "
+        "printf 4 > folder; chmod +x mode; printf 5 > './-new *'; touch new.log __pycache__/a; mkfifo pipe"
+    )
+
+    assert await changes(workspace) == {
+        **dict.fromkeys(["gone", "file", "folder/x"]),
+        "kept.log": b"2",
+        "file/inner": b"3",
+        "folder": b"4",
+        "mode": b"m",
+        "-new *": b"5",
+    }
+
+
+@pytest.mark.parametrize("unconfined", [False, True])
+async def test_git_works_inside(check_out, origin, unconfined):
+    workspace = await check_out(origin.commit({"a": "1\n"}, times=50), unconfined=unconfined)
+
+    output = await workspace.sh(
+        "exec 2>&1; echo 2 > a; git status -s; git diff --numstat; git log --format=%s"
+    )
+
+    assert set(output.splitlines()) == {"M a", "1\t1\ta", "Change"}
+    assert await workspace.sh("git diff --name-only", writable=False) == "a"
+
+
+async def test_switching_replaces_the_files_and_keeps_dependencies(check_out, origin, clone):
+    workspace = await check_out({".gitignore": "deps/\n", "a": "1", "b": "1"})
+    other = origin.commit({"a": "2", "b": None, "c": "2"}, workspace.base)
+    await workspace.sh("mkdir deps new; touch deps/lib new/file; echo edited > a; rm -rf .git")
+    draft = await workspace.snapshot()
+    await workspace.sh("touch unsaved")
+
+    await workspace.switch(other)
+    assert await workspace.snapshot() == await clone.tree(other)
+    assert (
+        await workspace.sh("echo * deps/*; git status -s; git rev-parse HEAD")
+        == f"a c deps deps/lib\n{other}"
+    )
+
+    await workspace.switch(draft)
+    assert await workspace.snapshot() == draft
+
+
+async def test_what_checks_leave_behind_is_never_committed(check_out, changes):
+    workspace = await check_out({".gitignore": "build/\n", "a": "1", "b": "1"})
+    await workspace.sh("printf fix > a; printf new > c")
+
+    async with workspace.scratch():
+        await workspace.sh("printf check > a; rm b c; mkdir build; touch build/out report.xml")
+    await workspace.sh("test -f build/out; echo again > report.xml; : > .gitignore")
+
+    assert await changes(workspace) == {"a": b"fix", "c": b"new", ".gitignore": b""}
+
+
+async def test_scratch_also_undoes_a_switch_and_a_failure(check_out, origin, changes):
+    workspace = await check_out({"a": "1"})
+    await workspace.sh("printf fix > a")
+
+    async def try_elsewhere():
+        async with workspace.scratch():
+            await workspace.switch(origin.commit({"b": "2"}, workspace.base))
+            await workspace.sh("touch report.xml; exit 1")
+
+    with pytest.raises(AssertionError):
+        await try_elsewhere()
+    assert await changes(workspace) == {"a": b"fix"}
+    assert await workspace.sh("git rev-parse HEAD") == workspace.base
+
+
+async def test_masked_files_look_empty_and_stay_unchanged(check_out, changes):
+    workspace = await check_out({".agent/hook": "x", "config": "x", "alias": Link("real"), "real": "x"})
+
+    assert (
+        await workspace.sh("ls .agent; cat config alias", masks=[".agent", "config", "alias", "absent"]) == ""
+    )
+    assert await changes(workspace) == {}
+
+
+async def test_an_oversized_change_is_refused(check_out):
+    workspace = await check_out({"a": "1"}, change_mb=1)
+    await workspace.sh("truncate -s 2M big")
+
+    with pytest.raises(NeedsPerson, match="change_mb"):
+        await workspace.snapshot()
+
+
+async def test_a_forks_files_can_be_edited_but_nothing_runs(check_out, changes):
+    workspace = await check_out({"a": "1"}, execute=False)
+    (await workspace.path() / "a").write_text("2")
+
+    assert workspace.mode == "no-execution"
+    assert await changes(workspace) == {"a": b"2"}
+    with pytest.raises(NeedsPerson, match="never executed"):
+        await workspace.sh("true")
+
+
+@pytest.mark.parametrize("unconfined", [False, True])
+async def test_home_is_the_jobs_own_and_lasts_between_commands(check_out, changes, unconfined):
+    workspace = await check_out({"a": "1"}, unconfined=unconfined)
+
+    path = await workspace.write_home(".agent/config", b"hello")
+
+    assert await workspace.sh(f"cat {path} ~/.agent/config") == "hellohello"
+    assert await changes(workspace) == {}
+    with pytest.raises(BadInput):
+        await workspace.write_home("../index", b"")
