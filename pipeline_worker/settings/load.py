@@ -16,6 +16,7 @@ from pydantic_settings import EnvSettingsSource, SettingsError
 from pipeline_worker.errors import BadInput
 from pipeline_worker.mistakes import did_you_mean, explain, keys_of, main_mistake, models_in
 from pipeline_worker.settings import Settings
+from pipeline_worker.settings.merging import merged
 from pipeline_worker.yamlfile import MAX_BYTES, Document
 
 PREFIX = "PIPELINE_WORKER_"
@@ -52,7 +53,7 @@ def load_settings(env_file: Path | None = None, *, bare_redis_url: bool = False)
     overrides: dict[str, Any] = {}
     fallback = {}
     for variable in variables:
-        overrides = _merge(overrides, _settings_in(variable, source))
+        overrides = merged(overrides, _settings_in(variable, source))
         if bare_redis_url and variable.name == "REDIS_URL":
             fallback["redis_url"] = variable.value
     path = config_path()
@@ -112,18 +113,10 @@ def _settings_in(variable: Variable, source: EnvSettingsSource) -> dict[str, Any
     return values
 
 
-def _merge(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
-    merged = dict(under)
-    for key, value in over.items():
-        both_nest = isinstance(value, dict) and isinstance(under.get(key), dict)
-        merged[key] = _merge(under[key], value) if both_nest else value
-    return merged
-
-
 def _validate(saved: Any, fallback: dict[str, Any], overrides: dict[str, Any]) -> Settings:
     if not isinstance(saved, dict):
         raise BadInput(f"{config_path()}:1: the file must hold `key: value` pairs.")
-    values = _merge(saved, overrides)
+    values = merged(saved, overrides)
     values |= {key: value for key, value in fallback.items() if not values.get(key)}
     # Settings() would read the environment again, by rules other than ours.
     settings = Settings.__new__(Settings)

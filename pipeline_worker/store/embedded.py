@@ -18,6 +18,7 @@ from redis.asyncio import Redis
 
 from pipeline_worker.errors import BadInput, NeedsPerson
 
+SOCKET = "redis.sock"
 MAX_SOCKET_PATH = 100  # macOS allows 104 bytes and Linux 108
 STOP_SECONDS = 30
 POLL_SECONDS = 0.01
@@ -50,6 +51,12 @@ def server_program() -> str:
         ) from None
 
 
+def embedded_url(folder: Path) -> str:
+    """The URL of the server that is running on `folder`, for another process to use."""
+    socket = folder.absolute() / SOCKET
+    return f"unix://{quote(os.fsencode(socket.readlink() if socket.is_symlink() else socket))}"
+
+
 @asynccontextmanager
 async def embedded_redis(folder: Path) -> AsyncIterator[str]:
     """Run a server on the data in `folder`, and give its URL. It outlives Ctrl-C until the block ends."""
@@ -74,7 +81,7 @@ async def embedded_redis(folder: Path) -> AsyncIterator[str]:
         socket = stack.enter_context(_socket_path(folder))
         server = _start(folder, socket, server_lock)
         try:
-            url = f"unix://{quote(os.fsencode(socket))}"
+            url = embedded_url(folder)
             await _until_ready(server, url, folder / "redis.log")
             yield url
         finally:
@@ -108,13 +115,18 @@ async def _outlast_orphan(server_lock: TextIO) -> None:
 
 @contextmanager
 def _socket_path(folder: Path) -> Iterator[Path]:
-    socket = folder / "redis.sock"
+    socket = folder / SOCKET
+    socket.unlink(missing_ok=True)
     if len(os.fsencode(socket)) <= MAX_SOCKET_PATH:
         yield socket
     else:
         # Not $TMPDIR, which can be just as long.
         with tempfile.TemporaryDirectory(prefix="pipeline-worker-", dir="/tmp") as private:
-            yield Path(private, socket.name)
+            socket.symlink_to(Path(private, SOCKET))
+            try:
+                yield socket.readlink()
+            finally:
+                socket.unlink(missing_ok=True)  # once the folder is gone, anyone could take its name
 
 
 def _start(folder: Path, socket: Path, server_lock: TextIO) -> subprocess.Popen[bytes]:

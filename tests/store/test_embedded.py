@@ -11,7 +11,7 @@ import pytest
 
 from pipeline_worker.errors import BadInput, NeedsPerson
 from pipeline_worker.store.connection import connect
-from pipeline_worker.store.embedded import embedded_redis, server_program
+from pipeline_worker.store.embedded import embedded_redis, embedded_url, server_program
 
 OWNER = """
 import asyncio, pathlib, sys
@@ -47,6 +47,7 @@ async def last_saved(folder):
 async def test_data_outlives_the_server_and_is_private(tmp_path, name):
     async with embedded_redis(tmp_path / name) as url, connect(url) as redis:
         await redis.set("last", "kept")
+        assert embedded_url(tmp_path / name) == url
         socket = Path(unquote(url.removeprefix("unix://")))
         assert [stat.S_IMODE(path.stat().st_mode) for path in (socket, socket.parent)] == [0o600, 0o700]
         assert await redis.config_get("port", "appendfsync") == {"port": "0", "appendfsync": "always"}
