@@ -13,7 +13,7 @@ from pipeline_worker.sandbox.protocol import Access, Workspace
 Answer = TypeVar("Answer", bound=BaseModel)
 
 
-class Usage(Value):
+class Usage(Value, frozen=True):
     input_tokens: int = 0
     output_tokens: int = 0
     dollars: float = 0.0
@@ -71,6 +71,12 @@ class TurnResult(Generic[Answer]):
 
 class TurnFailed(NeedsPerson):
     """The agent crashed or ran out of time, or its provider refused us or is down."""
+
+
+def out_of_time(seconds: float) -> TurnFailed:
+    return TurnFailed(
+        f"The agent did not finish within {seconds:g} seconds. Give it less to do, or more time."
+    )
 
 
 class Agent(Protocol):

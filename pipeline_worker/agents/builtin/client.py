@@ -1,0 +1,90 @@
+"""A connection to one model through pydantic-ai. Making one imports its provider's library, and no other."""
+
+from collections.abc import Sequence
+
+import httpx2
+from pydantic_ai.direct import model_request
+from pydantic_ai.exceptions import (
+    AgentRunError,
+    ModelConnectionError,
+    ModelContextWindowExceededError,
+    ModelHTTPError,
+    UserError,
+)
+from pydantic_ai.messages import ModelMessage, ModelResponse
+from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.settings import ModelSettings
+
+from pipeline_worker.agents.endpoint import Endpoint, vendor_of_url
+from pipeline_worker.agents.protocol import TurnFailed
+
+RETRIES = 2
+# The turn's own timeout bounds the wait for an answer: a local model may need minutes.
+TIMEOUT = httpx2.Timeout(3600, connect=5)
+PLACEHOLDER_KEY = "set-on-each-request"
+
+
+class ContextFull(TurnFailed):
+    """The conversation no longer fits the model."""
+
+
+class ModelClient:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._http = httpx2.AsyncClient(
+            timeout=TIMEOUT,
+            trust_env=False,
+            proxy=endpoint.proxy_url,
+            event_hooks={"request": [self._set_headers]},
+        )
+        self._model = self._anthropic() if endpoint.api == "anthropic" else self._openai()
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def request(self, messages: Sequence[ModelMessage], offer: ModelRequestParameters) -> ModelResponse:
+        try:
+            return await model_request(self._model, messages, model_request_parameters=offer)
+        except ModelContextWindowExceededError:
+            raise ContextFull(
+                f"The task does not fit the context window of {self._endpoint.model}. "
+                "Set PIPELINE_WORKER_AGENT__MAX_PROMPT_CHARS, or choose a larger model."
+            ) from None
+        except ModelHTTPError as error:
+            raise TurnFailed(self._endpoint.explain(error.status_code, str(error.body))) from None
+        except ModelConnectionError as error:
+            raise TurnFailed(self._endpoint.explain(None, str(error))) from None
+        # The libraries do not validate every response, so a malformed one surfaces as any of these.
+        except (AgentRunError, UserError, TypeError, AttributeError, ValueError) as error:
+            raise TurnFailed(self._endpoint.explain(200, str(error))) from None
+
+    async def _set_headers(self, request: httpx2.Request) -> None:
+        """The vendors' libraries add headers from environment variables. None of those may go out."""
+        framing = {name: request.headers[name] for name in ("host", "content-length")}
+        request.headers = httpx2.Headers(framing | self._endpoint.headers(request.headers))
+
+    def _anthropic(self) -> Model:
+        from anthropic import AsyncAnthropic
+        from pydantic_ai.models.anthropic import AnthropicModel
+        from pydantic_ai.providers.anthropic import AnthropicProvider
+
+        url = self._endpoint.client_url
+        client = AsyncAnthropic(
+            api_key=PLACEHOLDER_KEY, base_url=url, http_client=self._http, max_retries=RETRIES
+        )
+        provider = AnthropicProvider(anthropic_client=client)
+        return AnthropicModel(self._endpoint.model, provider=provider, settings=ModelSettings(cache=True))
+
+    def _openai(self) -> Model:
+        from openai import AsyncOpenAI
+        from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
+        from pydantic_ai.providers.openai import OpenAIProvider
+
+        url = self._endpoint.url
+        client = AsyncOpenAI(
+            api_key=PLACEHOLDER_KEY, base_url=url, http_client=self._http, max_retries=RETRIES
+        )
+        kind = OpenAIChatModel if self._endpoint.api == "openai-chat" else OpenAIResponsesModel
+        # Compatible servers may reject OpenAI's caching options.
+        settings = ModelSettings(cache=vendor_of_url(url) == "openai")
+        return kind(self._endpoint.model, provider=OpenAIProvider(openai_client=client), settings=settings)

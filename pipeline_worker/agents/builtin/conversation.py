@@ -1,0 +1,136 @@
+"""One turn of the built-in agent: ask the model, run its tool calls, and repeat until it answers."""
+
+from dataclasses import replace
+from functools import cache
+from typing import Generic
+
+from pydantic import BaseModel
+from pydantic_ai.messages import (
+    ModelMessage,
+    ModelRequest,
+    ModelRequestPart,
+    ModelResponse,
+    SystemPromptPart,
+    ToolCallPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
+from pydantic_ai.models import ModelRequestParameters
+from pydantic_ai.tools import ToolDefinition
+
+from pipeline_worker.agents.answers import BadAnswer, ask_again, parse_answer, validate
+from pipeline_worker.agents.builtin.client import ContextFull, ModelClient
+from pipeline_worker.agents.builtin.tools import Toolbox
+from pipeline_worker.agents.endpoint import Endpoint
+from pipeline_worker.agents.pricing import Tally, estimate, price
+from pipeline_worker.agents.protocol import Answer
+
+ANSWER_TOOL = "give_answer"
+GUIDE = (
+    "Paths are relative to the root of the repository's checkout. Nobody can answer questions. "
+    f"Make independent tool calls together. When you are done, call {ANSWER_TOOL}."
+)
+FORGOTTEN = "[This output was dropped to make room. Call the tool again if you need it.]"
+LAST_REQUEST = "You have no tool calls left. Give your answer now, and say what is unfinished."
+
+
+@cache
+def _definition(name: str, arguments: type[BaseModel], description: str = "") -> ToolDefinition:
+    schema = arguments.model_json_schema()
+    docstring = schema.pop("description", "")
+    return ToolDefinition(
+        name=name, description=description or docstring, parameters_json_schema=schema, strict=False
+    )
+
+
+class Conversation(Generic[Answer]):
+    def __init__(
+        self, client: ModelClient, endpoint: Endpoint, toolbox: Toolbox, shape: type[Answer], tally: Tally
+    ) -> None:
+        self._client = client
+        self._endpoint = endpoint
+        self._toolbox = toolbox
+        self._shape = shape
+        self._tally = tally
+        self._messages: list[ModelMessage] = []
+        tools = [_definition(tool.name, tool) for tool in toolbox.tools]
+        tools.append(_definition(ANSWER_TOOL, shape, "Give your answer. This ends your turn."))
+        self._offer = ModelRequestParameters(function_tools=tools)
+        self.text = ""
+        self.transcript: list[str] = []
+
+    async def hold(self, system: str, prompt: str) -> Answer | None:
+        self.transcript += [f"[system]\n{system}", f"[prompt]\n{prompt}"]
+        parts: list[ModelRequestPart] = [SystemPromptPart(system), UserPromptPart(prompt)]
+        asked_again = False
+        while True:
+            response = await self._send(parts)
+            parts = [await self._call(call) for call in response.tool_calls if call.tool_name != ANSWER_TOOL]
+            answers = [call for call in response.tool_calls if call.tool_name == ANSWER_TOOL]
+            if parts:
+                # An answer given beside other calls was written before their results were known.
+                parts += [_result(call, "Not taken. Give it alone, as your last call.") for call in answers]
+                continue
+            try:
+                return self._answer(answers)
+            except BadAnswer as problem:
+                if asked_again:
+                    return None
+                asked_again, request = True, ask_again(self._shape, problem)
+                self.transcript.append(f"[prompt]\n{request}")
+                parts = [_result(call, request) for call in answers] or [UserPromptPart(request)]
+
+    def _answer(self, calls: list[ToolCallPart]) -> Answer:
+        if not calls:
+            return parse_answer(self._shape, self.text)
+        document = calls[-1].args_as_json_str()
+        self.transcript.append(f"[answer]\n{document}")
+        self.text = self.text or document
+        if len(calls) > 1:
+            raise BadAnswer("you gave several. Give exactly one.")
+        return validate(self._shape, document)
+
+    async def _call(self, call: ToolCallPart) -> ToolReturnPart:
+        arguments = call.args_as_json_str()
+        output = await self._toolbox.call(call.tool_name, arguments)
+        self.transcript.append(f"[{call.tool_name}] {arguments}\n{output}")
+        return _result(call, output)
+
+    async def _send(self, parts: list[ModelRequestPart]) -> ModelResponse:
+        await self._tally.admit()
+        if self._tally.requests_left == 0:
+            parts = [*parts, UserPromptPart(LAST_REQUEST)]
+        self._messages.append(ModelRequest(parts))
+        try:
+            response = await self._client.request(self._messages, self._offer)
+        except ContextFull:
+            if not self._forget_old_output():
+                raise
+            response = await self._client.request(self._messages, self._offer)
+        self._messages.append(response)
+        self.text = response.text or ""
+        if self.text:
+            self.transcript.append(f"[model]\n{self.text}")
+        usage = price(self._endpoint, response.usage)
+        if not usage.tokens:
+            usage = estimate(self._endpoint, sum(map(len, self.transcript)), len(str(response.parts)))
+        await self._tally.charge(usage)
+        return response
+
+    def _forget_old_output(self) -> bool:
+        """Drops all tool output but the newest. Returns whether that freed anything."""
+        before = list(self._messages)
+        for index, message in enumerate(before[:-1]):
+            if isinstance(message, ModelRequest):
+                self._messages[index] = replace(message, parts=[_forgotten(part) for part in message.parts])
+        return self._messages != before
+
+
+def _result(call: ToolCallPart, output: str) -> ToolReturnPart:
+    return ToolReturnPart(call.tool_name, output, call.tool_call_id)
+
+
+def _forgotten(part: ModelRequestPart) -> ModelRequestPart:
+    if isinstance(part, ToolReturnPart) and len(str(part.content)) > len(FORGOTTEN):
+        return ToolReturnPart(part.tool_name, FORGOTTEN, part.tool_call_id)
+    return part
