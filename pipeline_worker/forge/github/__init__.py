@@ -1,0 +1,1 @@
+"""GitHub, on gidgethub and aiohttp."""

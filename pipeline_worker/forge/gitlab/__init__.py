@@ -1,0 +1,1 @@
+"""GitLab, on python-gitlab, which blocks and so runs in threads."""

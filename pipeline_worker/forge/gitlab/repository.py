@@ -1,0 +1,152 @@
+"""A GitLab project: who may do what, and what it holds."""
+
+import base64
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import urlsplit
+
+from pipeline_worker.errors import NeedsPerson, NotFound, Refused, Superseded
+from pipeline_worker.forge.api import ENROLMENT_SECONDS, FACTS_SECONDS, Payload, Request, segment
+from pipeline_worker.forge.gitlab.client import ProjectApi
+from pipeline_worker.forge.gitlab.payloads import Account, Commit, user_of
+from pipeline_worker.forge.protocol import Dialect
+from pipeline_worker.model import Branch, FileEdit, Identity, Issue, Remote, Repo, User
+
+DEVELOPER = 30
+DIALECT = Dialect("GitLab", "merge request", "!", 900_000, "suggestion:-{above}+0")
+PUSH_RULES = (
+    "query PushRules($path: ID!) { project(fullPath: $path) { pushRules { rejectUnsignedCommits } } }"
+)
+
+
+class Member(Payload):
+    access_level: int
+    state: str = "active"
+    membership_state: str = "active"
+
+
+class BranchPayload(Payload):
+    commit: Commit
+    protected: bool
+
+
+class PushRule(Payload):
+    reject_unsigned_commits: bool | None = None
+
+
+class IssuePayload(Payload):
+    title: str
+    web_url: str
+    confidential: bool
+    description: str | None = None
+    author: Account | None = None
+
+
+def _actions(edit: FileEdit, parent: str) -> list[dict[str, Any]]:
+    # With `last_commit_id`, GitLab refuses if anyone has changed the file since that commit.
+    existing = {"file_path": edit.path, "last_commit_id": parent}
+    if edit.content is None:
+        return [{"action": "delete", **existing}]
+    action = {"action": "create", "file_path": edit.path} if edit.new else {"action": "update", **existing}
+    written = {**action, "encoding": "base64", "content": base64.b64encode(edit.content).decode()}
+    chmod = {"action": "chmod", "file_path": edit.path, "execute_filemode": True}
+    return [written, chmod] if edit.executable else [written]
+
+
+class GitLabRepository:
+    def __init__(self, api: ProjectApi) -> None:
+        self._api = api
+        self._shared = api.shared
+
+    @property
+    def repo(self) -> Repo:
+        return self._api.repo
+
+    @property
+    def dialect(self) -> Dialect:
+        return DIALECT
+
+    async def identity(self) -> Identity:
+        return await self._shared.identity.get("us", self._read_identity)
+
+    async def _read_identity(self) -> Identity:
+        us = await self._api.get(Account, "/user")
+        private = f"{us.id}-{us.username}@users.noreply.{urlsplit(self._shared.host.web).hostname}"
+        return Identity(user_of(us), us.name or us.username, us.commit_email or us.email or private)
+
+    async def is_enrolled(self) -> bool:
+        return await self._shared.flags.confirm(
+            ("enrolled", self.repo.id), self._read_enrolment, ENROLMENT_SECONDS
+        )
+
+    async def _read_enrolment(self) -> bool:
+        us = await self.identity()
+        try:
+            return await self.can_write(us.user)
+        except NotFound:
+            return False
+
+    async def can_write(self, user: User) -> bool:
+        # Without `all`, membership through a group would be missed.
+        member = await self._api.find(Member, f"members/all/{user.id}")
+        return bool(
+            member
+            and member.access_level >= DEVELOPER
+            and member.state == member.membership_state == "active"
+        )
+
+    async def remote(self) -> Remote:
+        path = (await self._api.facts()).path_with_namespace
+        return Remote(f"{self._shared.host.web}/{path}.git", "oauth2", self._shared.token)
+
+    async def default_branch(self) -> str:
+        if name := (await self._api.facts()).default_branch:
+            return name
+        raise NeedsPerson(
+            f"{self.repo.path} has no default branch that we can see. Push one, or raise our role."
+        )
+
+    async def branch(self, name: str) -> Branch | None:
+        path = f"repository/branches/{segment(name)}"
+        found = await self._api.find(BranchPayload, path, missing="branch not found")
+        return Branch(name, found.commit.id, found.protected) if found else None
+
+    async def read_file(self, path: str) -> bytes | None:
+        request = Request("GET", f"repository/files/{segment(path)}/raw", {"ref": "HEAD"}, form="bytes")
+        # An empty project has no commit to look in.
+        answer = await self._api.look(request, "file not found", "commit not found")
+        return bytes(answer.data) if answer else None
+
+    async def requires_signed_commits(self, change_target: str) -> bool:
+        return await self._shared.flags.get(("signed", self.repo.id), self._read_push_rule, FACTS_SECONDS)
+
+    async def _read_push_rule(self) -> bool:
+        answer = await self._api.call(Request("GET", "push_rule"), tolerate=(403, 404))
+        if answer.status == 403:
+            # REST shows push rules to Maintainers only.
+            data = await self._api.graphql(PUSH_RULES, path=(await self._api.facts()).path_with_namespace)
+            return bool(((data["project"] or {}).get("pushRules") or {}).get("rejectUnsignedCommits"))
+        # Push rules are a paid feature, and a project need not have any.
+        return bool(answer.data and self._api.shaped(PushRule, answer.data).reject_unsigned_commits)
+
+    async def commit_signed(self, branch: str, parent: str, message: str, edits: Sequence[FileEdit]) -> str:
+        """GitLab has no condition on the branch's head, so it is checked first, and each file on its own."""
+        await self._expect(branch, parent)
+        actions = [action for edit in edits for action in _actions(edit, parent)]
+        commit = {"branch": branch, "commit_message": message, "actions": actions, "stats": False}
+        try:
+            return (await self._api.write(Commit, "POST", "repository/commits", commit)).id
+        except Refused:
+            await self._expect(branch, parent)
+            raise
+
+    async def _expect(self, branch: str, head: str) -> None:
+        now = await self.branch(branch)
+        if now is None or now.head != head:
+            raise Superseded(f"The branch is no longer at {head[:8]}.")
+
+    async def issue(self, number: int) -> Issue | None:
+        found = await self._api.find(IssuePayload, f"issues/{number}")
+        if found is None or found.confidential:
+            return None
+        return Issue(number, found.title, found.description or "", found.web_url, user_of(found.author))
