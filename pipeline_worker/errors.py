@@ -35,3 +35,7 @@ class BudgetSpent(NeedsPerson):
 
 class Superseded(Problem):
     """The world moved on, usually by a newer push, so the work in hand is stale."""
+
+
+class Moot(Superseded):
+    """There is nothing to start again on: the change was closed, or another run has the work in hand."""

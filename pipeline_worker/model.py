@@ -1,13 +1,14 @@
 """What a forge holds, in our own words. A change is a pull request or a merge request."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, dataclass_transform
 
 from msgspec import Struct
 
 ForgeName = Literal["github", "gitlab"]
 
 
+@dataclass_transform(frozen_default=True)
 class Value(Struct, frozen=True, omit_defaults=True):
     """Immutable, and stored as JSON."""
 
@@ -145,6 +146,9 @@ class Thread(Value):
     resolvable: bool = False
     resolved: bool = False
     outdated: bool = False
+
+    def holds(self, ref: CommentRef) -> bool:
+        return any((comment.ref.id, comment.ref.place) == (ref.id, ref.place) for comment in self.comments)
 
 
 class Anchor(Value):

@@ -5,11 +5,13 @@ import shutil
 import subprocess
 import tempfile
 import time
+import traceback
 from pathlib import Path
 
 import pytest
 import redis
 from hypothesis import settings
+from structlog.testing import capture_logs
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
@@ -83,3 +85,26 @@ def redis_url(redis_server):
     with redis.from_url(redis_server) as client:
         client.flushall()
     return redis_server
+
+
+@pytest.fixture(params=["github", "gitlab"])
+async def world(request, tmp_path, redis_url):
+    """The whole service on each forge. Mark a test with `forge_options(...)` to set the forge up otherwise."""
+    from tests.world import open_world
+
+    marker = request.node.get_closest_marker("forge_options")
+    with capture_logs() as logs:
+        async with open_world(
+            request.param, tmp_path, redis_url, **(marker.kwargs if marker else {})
+        ) as world:
+            world.logs = logs
+            yield world
+    for entry in logs:
+        print(entry["event"], entry.get("problem", ""))
+        if isinstance(error := entry.get("exc_info"), BaseException):
+            traceback.print_exception(error)
+    assert [entry for entry in logs if entry["log_level"] == "error"] == []
+    assert world.forge.unknown_requests == []
+    assert world.model.unexpected == []
+    assert [action for user, action in world.forge.quick_actions if user == world.forge.bot] == []
+    assert [name for user, name in world.forge.mentions if user == world.forge.bot] == []

@@ -8,6 +8,8 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from pipeline_worker.settings.agents import AgentSettings, Role
 from pipeline_worker.settings.forges import GitHubSettings, GitLabSettings
+from pipeline_worker.settings.limits import Limits, WorkerSettings
+from pipeline_worker.settings.repository import Repositories
 from pipeline_worker.settings.sandbox import SandboxSettings
 
 
@@ -22,5 +24,9 @@ class Settings(BaseSettings):
     agent: AgentSettings = AgentSettings()
     roles: dict[Role, AgentSettings] = {}
     sandbox: SandboxSettings = SandboxSettings()
+    limits: Limits = Limits()
+    worker: WorkerSettings = WorkerSettings()
+    repositories: Repositories = Repositories()
+    shadow: bool = False
     anthropic_api_key: SecretStr | None = Field(None, validation_alias="ANTHROPIC_API_KEY")
     openai_api_key: SecretStr | None = Field(None, validation_alias="OPENAI_API_KEY")

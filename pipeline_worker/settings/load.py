@@ -3,7 +3,7 @@
 import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args, get_origin
@@ -45,9 +45,11 @@ def config_path() -> Path:
     return (base if base.is_absolute() else Path.home() / ".config") / "pipeline-worker" / "config.yml"
 
 
-def load_settings(env_file: Path | None = None, *, bare_redis_url: bool = False) -> Settings:
+def load_settings(
+    env_file: Path | None = None, *, bare_redis_url: bool = False, environment: Mapping[str, str] = os.environ
+) -> Settings:
     """With `bare_redis_url`, a platform's `REDIS_URL` is used when no Redis URL of our own is set."""
-    variables = [*(_read_env_file(env_file) if env_file else ()), *_read_environment()]
+    variables = [*(_read_env_file(env_file) if env_file else ()), *_read_environment(environment)]
     variables = [variable for variable in variables if variable.value]
     source = EnvSettingsSource(Settings)
     overrides: dict[str, Any] = {}
@@ -74,9 +76,9 @@ def _read(path: Path, *, optional: bool = False) -> bytes:
         raise BadInput(f"Cannot read {path}: {error.strerror}. Check its name and permissions.") from None
 
 
-def _read_environment() -> Iterator[Variable]:
+def _read_environment(environment: Mapping[str, str]) -> Iterator[Variable]:
     # Sorted, so that a whole section given as JSON yields to the variables for its keys.
-    for name, value in sorted(os.environ.items()):
+    for name, value in sorted(environment.items()):
         # A secret mounted from a file often ends in a newline that is no part of it.
         yield Variable(name.upper(), value.strip())
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
-from pipeline_worker.model import Value
+from pipeline_worker.model import User, Value
 from pipeline_worker.text.layout import blocks, find_code, unix_lines
 
 
@@ -178,3 +178,8 @@ def _closest(word: str, candidates: Collection[str]) -> str | None:
 
     best = max(candidates, key=likeness, default=None)
     return best if best and likeness(best) >= (0.66 if len(best) == 3 else 0.74) else None
+
+
+def names_of(us: User) -> set[str]:
+    """What people may call the bot."""
+    return {"pipeline-worker", us.login.removesuffix("[bot]")}

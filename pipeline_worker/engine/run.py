@@ -1,0 +1,132 @@
+"""A run: a snapshot of its workflow, where it stands, and all that its steps have produced."""
+
+from collections.abc import Iterable
+from typing import Literal, TypeVar
+
+from msgspec import Raw, Struct, json
+
+from pipeline_worker.engine.workflow import Workflow
+from pipeline_worker.errors import Moot, Superseded
+from pipeline_worker.model import Value
+
+V = TypeVar("V", bound=Value)
+State = Literal["running", "waiting", "parked", "done", "failed", "stopped"]
+
+MAX_RESTARTS = 3
+PARKED_SECONDS = 30 * 86400
+
+
+class Output(Value):
+    type: str
+    """The name of its class, which is therefore part of the stored format."""
+    value: Raw
+
+    @classmethod
+    def of(cls, value: Value) -> "Output":
+        return cls(type(value).__name__, Raw(json.encode(value)))
+
+
+class Record(Value):
+    """One line of progress."""
+
+    step: str
+    outcome: str
+    at: float
+    note: str = ""
+    outputs: tuple[Output, ...] = ()
+
+
+class Run(Struct, kw_only=True, eq=False):
+    format: Literal[1] = 1
+    id: str
+    workflow: Workflow
+    step: str
+    since: float
+    """When it came to this step."""
+    history: list[Record]
+    """The first record holds the inputs."""
+    state: State = "running"
+    problem: str = ""
+    """Why it is parked or was stopped."""
+    wake_at: float = 0
+    visits: dict[str, int] = {}
+    children: list["Run"] = []
+    retries: int = 0
+    """Passing faults and crashes since a step last ended. After one, a write may have landed unseen."""
+    crashes: int = 0
+    restarts: int = 0
+    resumes: int = 0
+    report_at: float | None = None
+    """When to tell people where it stands; None once they have been told."""
+    report_tries: int = 0
+
+    @classmethod
+    def start(cls, id: str, workflow: Workflow, inputs: Iterable[Output], now: float) -> "Run":
+        first = Record("", "started", now, outputs=tuple(inputs))
+        return cls(id=id, workflow=workflow, step=workflow.steps[0].id, since=now, history=[first])
+
+    @property
+    def ended(self) -> bool:
+        return self.state in ("done", "failed", "stopped")
+
+    @property
+    def due(self) -> float | None:
+        """When it next needs a worker; None when it never will."""
+        if self.state == "running":
+            return 0
+        times = [self.report_at, None if self.ended else self.wake_at]
+        return min((time for time in times if time is not None), default=None)
+
+    def outputs(self, name: str) -> list[Output]:
+        return [output for record in self.history for output in record.outputs if output.type == name]
+
+    def all(self, kind: type[V]) -> list[V]:
+        return [json.decode(output.value, type=kind) for output in self.outputs(kind.__name__)]
+
+    def latest(self, kind: type[V]) -> V | None:
+        outputs = self.outputs(kind.__name__)
+        return json.decode(outputs[-1].value, type=kind) if outputs else None
+
+    def record(self, outcome: str, outputs: Iterable[Value], now: float, note: str = "") -> None:
+        self.history.append(Record(self.step, outcome, now, note, tuple(map(Output.of, outputs))))
+
+    def rest(self, state: State, now: float, *, until: float = 0, problem: str = "") -> None:
+        self.state, self.wake_at, self.problem = state, until, problem
+        self.report_at, self.report_tries = now, 0
+
+    def park(self, problem: str, now: float) -> None:
+        self.record("parked", (), now, problem)
+        self.rest("parked", now, until=now + PARKED_SECONDS, problem=problem)
+
+    def stop(self, reason: str, now: float) -> None:
+        self.record("stopped", (), now, reason)
+        self.rest("stopped", now, problem=reason)
+
+    def wake(self) -> None:
+        # A run that is backing off keeps to its time: the forge may have asked for it.
+        if self.state == "waiting" and not self.retries:
+            self.state = "running"
+
+    def resume(self, now: float) -> None:
+        """A person has asked a parked run to go on, which renews its bounds."""
+        self.state, self.problem, self.since, self.visits = "running", "", now, {}
+        self.retries, self.crashes = min(self.retries, 1), 0
+        self.resumes += 1
+
+    @property
+    def minds_being_superseded(self) -> bool:
+        return not self.ended and self._when_superseded() != "ignore"
+
+    def supersede(self, reason: Superseded, now: float) -> None:
+        if self._when_superseded() != "restart" or isinstance(reason, Moot):
+            self.stop(str(reason), now)
+        elif self.restarts >= MAX_RESTARTS:
+            self.stop(f"The branch moved {MAX_RESTARTS + 1} times while I worked. Ask again later.", now)
+        else:
+            self.history, self.children, self.visits = self.history[:1], [], {}
+            self.state, self.problem, self.step, self.since = "running", "", self.workflow.steps[0].id, now
+            self.restarts += 1
+            self.record("restarted", (), now, str(reason))
+
+    def _when_superseded(self) -> str:
+        return self.workflow.step(self.step).superseded or self.workflow.superseded

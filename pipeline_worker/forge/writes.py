@@ -1,0 +1,111 @@
+"""Writes that are safe to repeat: each looks for our own hidden marker, under our own account, first."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+from pipeline_worker.errors import NotFound
+from pipeline_worker.forge.protocol import Forge
+from pipeline_worker.model import Change, Comment, CommentRef, LineComment, Thread
+from pipeline_worker.text.outgoing import outgoing, plain
+
+MARKER = re.compile(r"<!-- pipeline-worker:(\S+) -->\s*\Z")
+MAX_TITLE = 200
+
+
+def key_of(comment: Comment) -> str:
+    """The key in a comment's marker. Anyone can type one, so check the author too."""
+    found = MARKER.search(comment.body[-300:])
+    return found[1] if found else ""
+
+
+def said_in(threads: Iterable[Thread]) -> list[Comment]:
+    return [comment for thread in threads for comment in thread.comments]
+
+
+@dataclass(frozen=True)
+class Writes:
+    forge: Forge
+    secrets: Callable[[], Collection[str]]
+    wary: bool = False
+    """An earlier try may still land. Look again after posting, and remove our later duplicate."""
+
+    async def ours(self, comments: Iterable[Comment], key: str) -> list[Comment]:
+        us = (await self.forge.identity()).user
+        return [comment for comment in comments if comment.author.id == us.id and key_of(comment) == key]
+
+    async def ensure_comment(
+        self, number: int, key: str, text: str, known: CommentRef | None = None
+    ) -> Comment:
+        """One top-level comment for `key`, edited in place. `known` saves looking for it."""
+        if known:
+            with suppress(NotFound):
+                return await self.forge.edit(known, self._body(text, key))
+        comments = await self.forge.comments(number)
+        return await self._ensure(number, comments, key, text, lambda body: self.forge.post(number, body))
+
+    async def ensure_reply(self, thread: Thread, threads: Iterable[Thread], key: str, text: str) -> Comment:
+        """One answer for `key`, edited in place. `threads` is the whole conversation, freshly read."""
+        number = thread.comments[0].ref.number
+        return await self._ensure(number, said_in(threads), key, text, lambda b: self.forge.reply(thread, b))
+
+    async def ensure_answer(self, to: CommentRef, key: str, text: str) -> Comment:
+        """Answer a comment where it was made, or at the top level if it has been deleted."""
+        threads = await self.forge.threads(to.number)
+        for thread in threads:
+            if thread.holds(to):
+                return await self.ensure_reply(thread, threads, key, text)
+        return await self._ensure(
+            to.number, said_in(threads), key, text, lambda b: self.forge.post(to.number, b)
+        )
+
+    async def ensure_review(
+        self,
+        change: Change,
+        threads: Iterable[Thread],
+        key: str,
+        summary: str,
+        lines: Mapping[str, LineComment],
+    ) -> None:
+        """One batch with the summary for `key`, and those line comments, by key, that are not there yet."""
+        said = said_in(threads)
+        if await self.ours(said, key):
+            return
+        missing = [
+            LineComment(line.anchor, self._body(line.body, line_key))
+            for line_key, line in lines.items()
+            if not await self.ours(said, line_key)
+        ]
+        await self.forge.post_review(change, self._body(summary, key), missing)
+        await self._remove_duplicates(change.number, [key, *lines])
+
+    async def ensure_change(self, branch: str, target: str, title: str, description: str) -> Change:
+        if found := await self.forge.changes_from(branch):
+            return found[0]
+        title = plain(title, self.secrets())[:MAX_TITLE]
+        return await self.forge.open_change(branch, target, title, self._body(description, "change"))
+
+    async def _ensure(
+        self, number: int, said: list[Comment], key: str, text: str, post: Callable[[str], Awaitable[Comment]]
+    ) -> Comment:
+        body = self._body(text, key)
+        if found := await self.ours(said, key):
+            return found[0] if found[0].body == body else await self.forge.edit(found[0].ref, body)
+        posted = await post(body)
+        await self._remove_duplicates(number, [key])
+        return posted
+
+    async def _remove_duplicates(self, number: int, keys: Iterable[str]) -> None:
+        if self.wary:
+            said = said_in(await self.forge.threads(number))
+            later = [comment for key in keys for comment in (await self.ours(said, key))[1:]]
+            # A submitted review's body cannot be deleted.
+            await asyncio.gather(*(self.forge.delete(c.ref) for c in later if c.ref.place != "review"))
+
+    def _body(self, text: str, key: str) -> str:
+        marker = f"\n\n<!-- pipeline-worker:{key} -->"
+        return (
+            outgoing(text, limit=self.forge.dialect.max_body - len(marker), secrets=self.secrets()) + marker
+        )

@@ -1,0 +1,22 @@
+"""The operator's bounds. A repository can lower those that it has a setting for, and raise none."""
+
+from pydantic import Field
+
+from pipeline_worker.settings.section import Section
+
+
+class Limits(Section):
+    run: float = Field(5, gt=0, description="Dollars for one run, and for each `continue`.")
+    run_cap: float = Field(20, gt=0, description="Dollars that `continue` can raise one run to.")
+    repository: float = Field(50, gt=0, description="Dollars for one repository in a day (UTC).")
+    overall: float = Field(200, gt=0, description="Dollars for everything in a day (UTC).")
+    tokens_per_dollar: int = Field(400_000, gt=0, description="The rate for models with no known price.")
+    attempts: int = Field(3, ge=1, le=20, description="Fix attempts until a person renews them.")
+    turn_minutes: float = Field(15, gt=0, description="Time for one turn of an agent.")
+    check_minutes: float = Field(10, gt=0, description="Time for one check.")
+
+
+class WorkerSettings(Section):
+    jobs: int = Field(8, ge=1, description="Branches that one worker works on at once.")
+    jobs_per_repository: int = Field(4, ge=1, description="The same for one repository, over all workers.")
+    lease_seconds: float = Field(15, ge=1, description="How long a silent worker keeps a branch.")

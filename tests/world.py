@@ -1,0 +1,192 @@
+"""The whole service, in this process, between a simulated forge and a scripted model.
+
+Stories act as people on the forge, call `await world.settle()`, and look at what the forge then shows.
+"""
+
+import asyncio
+import time
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from bot.web.server import listening
+from pipeline_worker.sandbox import Sandbox
+from pipeline_worker.settings.load import load_settings
+from pipeline_worker.simulator.forges import simulate
+from pipeline_worker.simulator.model import scripted_model
+from workers.queue.worker import run_worker
+from workers.services import open_services
+
+# Shell scripts start far quicker than an interpreter.
+TEST = """\
+. ./total.sh
+got=$(total 2 3)
+[ "$got" = 5 ] || { echo "FAIL: test_total: expected 5, got $got"; exit 1; }
+"""
+GOOD = "total() { echo $(($1 + $2)); }\n"
+BUGGY = "# Adds two numbers.\ntotal() { echo $(($1 - $2)); }\n"
+FIXED = "# Adds two numbers.\n" + GOOD
+CHECKS = "checks: [{name: test, run: sh tests/total.sh}]\n"
+PROJECT = {"total.sh": GOOD, "tests/total.sh": TEST}
+JOBS = {"test": "sh tests/total.sh"}
+
+
+async def until(condition, seconds=60):
+    """Waits for a condition, which may be async, and gives its value."""
+    async with asyncio.timeout(seconds):
+        while not (value := await got if asyncio.iscoroutine(got := condition()) else got):
+            await asyncio.sleep(0.01)
+    return value
+
+
+class Worker:
+    def __init__(self, services, task, stack):
+        self.services, self.task, self.stack = services, task, stack
+
+    async def stop(self):
+        self.task.cancel()
+        await asyncio.wait([self.task])
+        await self.stack.aclose()
+        assert self.task.cancelled(), self.task.exception()
+
+    async def kill(self):
+        """As `kill -9` does: it gets no last word with Redis."""
+
+        async def unreachable(*args, **kwargs):
+            raise ConnectionError("this worker is dead")
+
+        self.services.redis.connection_pool.get_connection = unreachable
+        await self.stop()
+
+
+class World:
+    def __init__(self, forge, model, redis_url, folder):
+        self.forge, self.model, self.redis_url, self.folder = forge, model, redis_url, folder
+        self.author, self.maintainer = forge.add_user("author"), forge.add_user("maintainer")
+        self.outsider = forge.add_user("outsider")
+        self.environment = {
+            **forge.environment(),
+            **model.environment(),
+            "PIPELINE_WORKER_DATA_DIR": str(folder / "data"),
+            "PIPELINE_WORKER_SANDBOX__SETUP_HOSTS": "[]",
+        }
+        self.sandboxed = False
+        """Set it before `restart` to use the real choice of sandbox, which is slower."""
+        self.workers = []
+        self.repo = None
+        self._skew = 0
+
+    def now(self):
+        return time.time() + self._skew
+
+    @property
+    def settings(self):
+        return load_settings(environment=self.environment)
+
+    @property
+    def services(self):
+        return self.workers[0].services
+
+    # The service
+
+    async def add_worker(self):
+        stack, settings = AsyncExitStack(), self.settings
+        sandbox = await Sandbox.create(settings, unconfined=not self.sandboxed)
+        services = await stack.enter_async_context(open_services(settings, self.redis_url, sandbox, self.now))
+        self.workers.append(Worker(services, asyncio.create_task(run_worker(services)), stack))
+
+    async def stop_workers(self):
+        while self.workers:
+            await self.workers.pop().stop()
+
+    async def restart(self, **settings):
+        """`restart(limits__run="1")` also sets PIPELINE_WORKER_LIMITS__RUN; "" unsets."""
+        await self.stop_workers()
+        self.environment |= {f"PIPELINE_WORKER_{name.upper()}": value for name, value in settings.items()}
+        await self.add_worker()
+
+    async def crash(self):
+        """Kill the worker, let its leases lapse, and start another."""
+        await self.workers.pop().kill()
+        await self.add_worker()
+        for pattern in ("pw:lease:*", "arq:in-progress:*"):
+            for key in await self.services.redis.keys(pattern):
+                await self.services.redis.delete(key)
+        await self.advance(self.settings.worker.lease_seconds, settle=False)
+
+    async def crash_after(self, action, doing):
+        """Kill the worker once the forge has done `action` (`push`, `comment`, ...), before it hears so."""
+        fault = self.forge.hold(action, after=True)
+        result = await doing
+        await until(fault.reached.is_set)
+        await self.crash()
+        fault.release()
+        await self.settle()
+        return result
+
+    async def advance(self, seconds, *, settle=True):
+        self._skew += seconds
+        await self.services.lanes.sweep()
+        if settle:
+            await self.settle()
+
+    async def settle(self):
+        """Until neither the forge nor the service has anything to do within the next few seconds."""
+
+        async def quiet():
+            for worker in self.workers:
+                assert not worker.task.done(), worker.task.exception()
+            delivered = len(self.forge.deliveries)
+            idle = not self.forge.busy and await self.services.lanes.is_idle(horizon=5)
+            return idle and not self.forge.busy and delivered == len(self.forge.deliveries)
+
+        await until(quiet, 120)
+
+    async def journal(self, change=None):
+        entries = await self.services.journal.about(self.repo.model, change and change.number)
+        return "\n".join(entry.text for entry in entries)
+
+    # The project
+
+    async def project(self, files=None, *, config="", checks=CHECKS, jobs=JOBS, path="acme/shop", **options):
+        """A repository whose one test passes. `config` is added to its settings file."""
+        files = {**PROJECT, ".pipeline-worker.yml": checks + config, **(files or {})}
+        self.repo = await self.forge.create_repository(path, files, jobs, **options)
+        for user in (self.author, self.maintainer):
+            self.repo.grant(user, "write")
+        return self.repo
+
+    async def open_change(self, files=None, *, by=None, branch="feature", settle=True, **options):
+        """By default a harmless change. `open_change({"total.sh": BUGGY})` turns CI red."""
+        repo = self.repo or await self.project()
+        change = await repo.open_change(by or self.author, branch, files or {"total.sh": FIXED}, **options)
+        if settle:
+            await self.settle()
+        return change
+
+    async def say(self, place, text, *, by=None):
+        """`@pipeline-worker TEXT` on a change or in a thread, and all that follows from it."""
+        write = place.comment if hasattr(place, "comment") else place.reply
+        comment = await write(by or self.maintainer, f"@pipeline-worker {text}")
+        await self.settle()
+        return comment
+
+    def will_repair(self, files=None, **options):
+        answer = {"summary": "add the numbers", "explanation": "It subtracted.", **options.pop("answer", {})}
+        self.model.will(
+            when="CI has failed",
+            write={"total.sh": FIXED} if files is None else files,
+            answer=answer,
+            **options,
+        )
+
+
+@asynccontextmanager
+async def open_world(forge_name, folder, redis_url, **forge_options):
+    async with simulate(forge_name, folder, **forge_options) as forge, scripted_model() as model:
+        world = World(forge, model, redis_url, folder)
+        async with listening(world.settings, redis_url, "127.0.0.1", 0) as world.url:
+            forge.send_webhooks_to(world.url)
+            await world.add_worker()
+            try:
+                yield world
+            finally:
+                await world.stop_workers()

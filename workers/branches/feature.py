@@ -1,0 +1,20 @@
+from workers.branches.merge import Scheduled, cancel_merge, merge, wait_for_green
+from workers.branches.update import merge_target, resolve_conflicts, say_updated
+from workers.feature import Feature, Verb
+from workers.routing.situation import Situation
+
+
+async def on_event(situation: Situation) -> None:
+    if situation.event.kind in ("pushed", "updated") and await situation.note(Scheduled):
+        situation.signal("start", workflow="cancel-merge")
+
+
+BRANCHES = Feature(
+    "workers.branches",
+    [merge_target, resolve_conflicts, say_updated, wait_for_green, merge, cancel_merge],
+    {
+        "update": Verb("update", "Merge the target branch in, and resolve any conflicts.", renews=True),
+        "merge": Verb("merge", "Merge this commit once its CI is green, through the queue if there is one."),
+    },
+    on_event,
+)

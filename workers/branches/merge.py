@@ -1,0 +1,91 @@
+"""Merges a change on command, pinned to the green commit that the person saw."""
+
+from pipeline_worker.engine.action import Arguments, Done, Wait, action
+from pipeline_worker.errors import NeedsPerson, Refused
+from pipeline_worker.model import Value
+from pipeline_worker.text.markdown import link, prose
+from workers.ci.watch import wait_on_ci
+from workers.context import Context
+from workers.values import Request, Seen, Status
+
+CI_START_SECONDS = 120
+
+
+class Scheduled(Value):
+    """The forge may merge this by itself. Kept before we ask, so that a push at any moment finds it."""
+
+    head: str
+    target: str
+
+
+class Green(Value):
+    head: str
+
+
+def _no(reason: str) -> Done:
+    return Done("refused", Status(f"**I have not merged this:** {reason}."), note=f"Did not merge: {reason}.")
+
+
+@action("wait-for-green", "green", "refused")
+async def wait_for_green(context: Context, arguments: Arguments) -> Done | Wait:
+    seen, change, short = context.need(Seen).change, context.change, context.head[:7]
+    if (seen.head, seen.target) != (context.head, change.target):
+        return _no("its head or target has changed since you asked. Say `merge` again if that is fine")
+    if change.draft or change.conflicts:
+        return _no(
+            "it is a draft"
+            if change.draft
+            else "it has conflicts, which `@pipeline-worker update` can resolve"
+        )
+    ci = await context.forge.ci(change)
+    if ci.state == "passed":
+        return Done("green", Green(context.head))
+    if ci.state in ("failed", "cancelled"):
+        return _no(f"{link('CI', ci.url)} {'failed' if ci.state == 'failed' else 'was cancelled'} on {short}")
+    if ci.state == "none":
+        deadline = context.run.since + CI_START_SECONDS
+        return (
+            Wait(deadline)
+            if context.now() < deadline
+            else _no(f"no CI has run on {short}, and I merge only what is green")
+        )
+    status = Status(
+        f"I will merge {short} when its CI is green, unless somebody pushes or says `stop` first."
+    )
+    return wait_on_ci(context, *[status] * (context.latest(Status) != status))
+
+
+@action("merge", "merged", "refused")
+async def merge(context: Context, arguments: Arguments) -> Done:
+    if context.need(Request).verb != "merge" or context.need(Green).head != context.head:
+        raise NeedsPerson("I merge only a green commit, and only on a maintainer's `merge`.")
+    change, short = context.change, context.head[:7]
+    if change.state == "merged":  # by an earlier try
+        return Done("merged", Status(f"**Merged** {short}."))
+    await context.confirm_head()
+    context.keep(Scheduled(context.head, change.target))
+    await context.save()
+    try:
+        how = await context.forge.merge(context.change, context.config.merge_method)
+    except Refused as refusal:
+        context.forget(Scheduled)
+        return Done(
+            "refused", Status(f"**{context.forge.dialect.name} refused the merge.** {prose(str(refusal))}")
+        )
+    text = {
+        "queued": f"**Queued** {short} to be merged.",
+        "scheduled": f"**Auto-merge is on** for {short}. I will switch it off if anybody pushes.",
+    }.get(how, f"**Merged** {short}.")
+    return Done("merged", Status(text), note=text.replace("*", ""))
+
+
+@action("cancel-merge")
+async def cancel_merge(context: Context, arguments: Arguments) -> Done:
+    scheduled, change = context.note(Scheduled), context.change
+    if scheduled is None or scheduled == Scheduled(change.head, change.target) or change.state != "open":
+        return Done()
+    await context.forge.cancel_merge(change)
+    text = f"I have switched auto-merge off, as this has changed since {scheduled.head[:7]}. Say `merge` again if that is fine."
+    await context.writes.ensure_comment(change.number, f"unscheduled:{scheduled.head}", text)
+    context.forget(Scheduled)
+    return Done(note="Switched auto-merge off.")

@@ -1,0 +1,14 @@
+# Red CI on a change: find the cause, spend nothing on noise, repair, push, and watch again.
+name: fix-ci
+report: report-ci
+steps:
+  - id: watch
+    uses: wait-for-ci
+    max_visits: 50
+    next: {failed: diagnose, passed: done, nothing: done, unavailable: failed}
+  - {id: diagnose, uses: diagnose, next: {code: compare, transient: rerun, unfixable: failed}}
+  - {id: rerun, uses: rerun, next: {started: watch, refused: compare}}
+  - {id: compare, uses: compare-with-target, next: {own: repair, shared: follow}}
+  - {id: follow, uses: follow-shared-fix, next: done}
+  - {id: repair, include: repair, next: {failed: failed}}
+  - {id: push, uses: push, next: {pushed: watch, withheld: failed, nothing: watch}}

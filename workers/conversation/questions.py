@@ -1,0 +1,39 @@
+"""Answers a question, without changing anything."""
+
+import asyncio
+
+from pydantic import BaseModel, Field
+
+from pipeline_worker.agents.prompts import paragraphs
+from pipeline_worker.engine.action import Arguments, Done, action
+from pipeline_worker.errors import NeedsPerson
+from pipeline_worker.text.markdown import prose
+from workers.context import Context
+from workers.steps.agent import describe_change, diff_section, prompt_file, take_turn
+from workers.steps.threads import substance, thread_holding, thread_section
+from workers.values import Request, Status
+
+MAX_ANSWER_CHARS = 8000
+
+
+class Reply(BaseModel):
+    answer: str = Field("", description="Your answer, in Markdown.")
+
+
+@action("answer-question", slow=True)
+async def answer_question(context: Context, arguments: Arguments) -> Done:
+    request, us = context.need(Request), (await context.forge.identity()).user
+    threads, diff = await asyncio.gather(context.forge.threads(context.change.number), diff_section(context))
+    thread = request.comment and thread_holding(threads, request.comment)
+    prompt = paragraphs(
+        describe_change(context),
+        diff,
+        thread_section("The thread that it was asked in", substance(thread, us), us) if thread else "",
+        f"## The maintainer's question\n\n{request.text}",
+    )
+    instructions = prompt_file("workers.conversation", "ask")
+    result = await take_turn(context, "review", "read", Reply, instructions=instructions, prompt=prompt)
+    answer = result.answer.answer if result.answer else result.text
+    if not answer.strip():
+        raise NeedsPerson("The agent gave no answer.")
+    return Done("done", Status(prose(answer, MAX_ANSWER_CHARS)), note="Answered a question.")

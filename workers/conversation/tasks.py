@@ -1,0 +1,109 @@
+"""Which threads a `fix` command is about, and which of their words an agent that writes may read."""
+
+import asyncio
+
+from msgspec.structs import replace
+
+from pipeline_worker.engine.action import Arguments, Done, action
+from pipeline_worker.forge.writes import key_of, said_in
+from pipeline_worker.model import Comment, Thread, User, Value
+from workers.context import Context
+from workers.steps.threads import is_ours, substance, thread_holding
+from workers.values import Request, Status
+
+MAX_THREADS = 50
+
+
+class Tasks(Value):
+    threads: tuple[Thread, ...]
+    in_thread: bool = False
+    """The command was given inside the one thread, so its answer is that thread's."""
+    left_out: str = ""
+
+
+def answer_key(thread: Thread, us: User) -> str:
+    """It changes when somebody adds to the thread, which makes the thread a task again."""
+    last = [thread.comments[0], *(comment for comment in thread.comments if not is_ours(comment, us))][-1]
+    return f"fixed:{last.ref.place}-{last.ref.id}"
+
+
+@action("collect-threads", "found", "nothing")
+async def collect_threads(context: Context, arguments: Arguments) -> Done:
+    request, us = context.need(Request), (await context.forge.identity()).user
+    context.code.fetch()
+    threads = await context.forge.threads(context.change.number)
+    here = request.comment and thread_holding(threads, request.comment)
+    if here and (here.path or not _is_only_our_report(here, us)):
+        tasks = await _one_thread(context, substance(here, us), us)
+        found = bool(tasks.threads[0].comments)
+    else:
+        tasks = await _open_threads(context, threads, us, include_own="--include-own" in request.flags)
+        found = bool(tasks.threads)
+    if found or request.text:
+        return Done("found", tasks, note=f"Taking up {len(tasks.threads)} thread(s).")
+    advice = "Tell me what to change after `fix`, or say `fix ci` for a red pipeline."
+    return Done(
+        "nothing",
+        Status(f"**I see no open comment to act on.** {tasks.left_out} {advice}".replace("  ", " ")),
+    )
+
+
+def _is_only_our_report(thread: Thread, us: User) -> bool:
+    """GitLab makes a thread of a top-level command as soon as we answer it."""
+    return all(is_ours(comment, us) for comment in substance(thread, us).comments)
+
+
+async def _one_thread(context: Context, thread: Thread, us: User) -> Tasks:
+    trusted = await _trusted_part(context, thread, us)
+    withheld = len(thread.comments) - len(trusted.comments)
+    return Tasks((trusted,), True, _untrusted(withheld, "comment"))
+
+
+async def _open_threads(context: Context, threads: list[Thread], us: User, *, include_own: bool) -> Tasks:
+    answered = {key_of(comment) for comment in said_in(threads) if is_ours(comment, us)}
+    candidates = [
+        thread for thread in (substance(t, us) for t in threads if not t.resolved) if thread.comments
+    ]
+    own = [thread for thread in candidates if is_ours(thread.comments[0], us) and thread.path]
+    theirs = [thread for thread in candidates if not is_ours(thread.comments[0], us)]
+    parts = await asyncio.gather(
+        *(_trusted_part(context, thread, us) for thread in theirs + own * include_own)
+    )
+    trusted = [thread for thread in parts if any(include_own or not is_ours(c, us) for c in thread.comments)]
+    waiting = [thread for thread in trusted if answer_key(thread, us) not in answered]
+    notes = [
+        _untrusted(len(parts) - len(trusted), "thread"),
+        f"`fix --include-own` takes my own {len(own)} open finding(s) too." * bool(own and not include_own),
+        f"I took the first {MAX_THREADS} threads; say `fix` again for the rest."
+        * (len(waiting) > MAX_THREADS),
+    ]
+    return Tasks(tuple(waiting[:MAX_THREADS]), False, " ".join(filter(None, notes)))
+
+
+def _untrusted(count: int, noun: str) -> str:
+    return (
+        f"I left out {count} {noun}(s) from accounts without write access or not in `trusted_bots`."
+        * bool(count)
+    )
+
+
+async def _trusted_part(context: Context, thread: Thread, us: User) -> Thread:
+    trusted = await asyncio.gather(*(_is_trusted(context, comment, us) for comment in thread.comments))
+    return replace(
+        thread, comments=tuple(c for c, keep in zip(thread.comments, trusted, strict=True) if keep)
+    )
+
+
+async def _is_trusted(context: Context, comment: Comment, us: User) -> bool:
+    author = comment.author
+    if is_ours(comment, us):
+        # Our answers to outsiders' threads may quote them, so only findings count.
+        return key_of(comment).startswith("finding:")
+    # The whole login: on GitHub a person may hold an App's name without its `[bot]`.
+    if author.login.casefold() in {
+        login.casefold().removeprefix("@") for login in context.config.trusted_bots
+    }:
+        return True
+    return not author.bot and await context.once(
+        ("writer", author.id), lambda: context.forge.can_write(author)
+    )

@@ -1,0 +1,190 @@
+"""One worker's time with one lane: obey its inbox, walk its runs until all rest, and let go."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
+
+import structlog
+
+from pipeline_worker.engine.run import Run
+from pipeline_worker.engine.walk import Walker
+from pipeline_worker.errors import Moot, Problem, Superseded
+from pipeline_worker.store.lanes import Lease, LeaseLost
+from workers.catalogue import Catalogue
+from workers.context import Context, Opener, subject_of
+from workers.queue.consumer import OUTAGES
+from workers.queue.inbox import Inbox, active_runs, twins_of
+from workers.services import Services
+from workers.values import Head, Request, Seen
+
+log = structlog.get_logger()
+
+BEATS_PER_LEASE = 15
+MAX_CRASHES = 3
+SEEN_SECONDS = 1.0
+
+
+class Shift:
+    def __init__(self, services: Services, catalogue: Catalogue, lease: Lease) -> None:
+        self._services, self._catalogue, self._lease, self._lane = services, catalogue, lease, lease.lane
+        self._walker = Walker(catalogue.actions, services.now, self._save, outages=OUTAGES)
+        self._walking: Context | None = None
+        self._untouched = True
+        """Whether nothing that we did in this shift can have outdated what routing saw."""
+        self._logged = {run.id: list(run.history) for run in self._lane.runs}
+        self._noticed: set[float] = set()
+        self._moved = asyncio.Event()
+
+    async def work(self) -> None:
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                background = [tasks.create_task(self._keep_lease()), tasks.create_task(self._watch_head())]
+                await self._work()
+                for task in background:
+                    task.cancel()
+        except* LeaseLost:
+            log.warning(
+                "lost a lane's lease; another worker goes on from its last step", lane=self._lease.key
+            )
+        except* OUTAGES:
+            log.warning("Redis is not answering; the lane goes on when it is back", lane=self._lease.key)
+        else:
+            await self._lease.release(self._lane.due)
+        finally:
+            if (own := asyncio.current_task()) and own.cancelling():
+                await self._lease.release(0)
+
+    async def _work(self) -> None:
+        if self._lease.crashed:
+            self._count_crash()
+        while True:
+            await self._obey_inbox()
+            now = self._services.now()
+            due = [run for run in self._lane.runs if run.due is not None and run.due <= now]
+            if not due:
+                return
+            with structlog.contextvars.bound_contextvars(run=due[0].id):
+                await self._attend(due[0])
+
+    def _count_crash(self) -> None:
+        """A run that kills its worker, say by exhausting memory, must not go on to kill them all."""
+        for unreported in (run for run in self._lane.runs if run.report_at is not None):
+            unreported.report_tries += 1
+        if run := next((run for run in self._lane.runs if run.state == "running"), None):
+            run.crashes += 1
+            run.retries += 1
+            if run.crashes > MAX_CRASHES:
+                run.park(f"My worker died {run.crashes} times at `{run.step}`.", self._services.now())
+
+    async def _obey_inbox(self) -> None:
+        self._walker.interrupt.clear()
+        for signal in self._lease.inbox:
+            Inbox(self._lane, self._catalogue.workflows, self._services.now()).obey(signal)
+            if signal.kind == "moved":
+                for run in active_runs(self._lane, signal.subject):
+                    if run.state == "parked":
+                        with suppress(Problem):  # it looks again before it goes on
+                            await self._supersede_if_stale(run)
+            self._lease.handled(signal)
+        for run in [run for run in self._lane.runs if run.due is None]:
+            await self._services.records.archive(run)
+            self._lane.runs.remove(run)
+        await self._save()
+
+    async def _attend(self, run: Run) -> None:
+        now = self._services.now()
+        async with self._opener(run) as open:
+            if run.state == "parked" and run.wake_at <= now:
+                run.stop("Nobody asked me to go on for a month.", now)
+            elif run.state == "running" or (run.state == "waiting" and run.wake_at <= now):
+                await self._walker.walk(run, partial(self._begin, run, open))
+                self._walking, self._untouched = None, False
+            if run.ended and not run.latest(Head) and not run.latest(Request):
+                run.report_at = None  # it never began, and nobody is waiting to hear
+            if run.state != "running" and run.report_at is not None and run.report_at <= self._services.now():
+                await self._walker.report(run, open)
+
+    async def _begin(self, run: Run, open: Opener) -> Context:
+        if not run.latest(Head) and not run.latest(Request):
+            for twin in twins_of(self._lane, run):
+                await self._supersede_if_stale(twin)
+                if not twin.ended:
+                    raise Moot("")
+        context = await open()
+        if run.minds_being_superseded:
+            await context.confirm_head(reread=False)
+        self._walking = context
+        return context
+
+    async def _supersede_if_stale(self, run: Run) -> None:
+        if run.minds_being_superseded:
+            async with self._opener(run) as open:
+                try:
+                    await (await open()).confirm_head(reread=False)
+                except Superseded as reason:
+                    run.supersede(reason, self._services.now())
+
+    @asynccontextmanager
+    async def _opener(self, run: Run) -> AsyncIterator[Opener]:
+        """Gives the run's context when asked, and afterwards frees its checkout."""
+        opened: list[Context] = []
+
+        async def open() -> Context:
+            if not opened:
+                seen = run.latest(Seen)
+                fresh = seen and self._untouched and self._services.now() - seen.at < SEEN_SECONDS
+                seen = seen if fresh and not run.latest(Head) else None
+                opened.append(await Context.open(self._services, self._lane, run, stack, self._save, seen))
+            return opened[0]
+
+        async with AsyncExitStack() as stack:
+            try:
+                yield open
+            finally:
+                for context in opened:
+                    await context.aclose()
+
+    async def _save(self) -> None:
+        await self._lease.save()
+        self._notice()
+        for run in self._lane.runs:
+            subject, logged = subject_of(run), set(map(id, self._logged.get(run.id, ())))
+            self._logged[run.id] = list(run.history)
+            for note in [record.note for record in run.history if record.note and id(record) not in logged]:
+                await self._services.journal.add("progress", subject.repo, subject.number, note, run.id)
+
+    def _notice(self) -> None:
+        """Look in the inbox for a reason to drop the work in hand."""
+        for signal in self._lease.inbox:
+            if self._walking and signal.subject.key == self._walking.subject.key:
+                if signal.kind == "stop":
+                    self._walker.interrupt.set()
+                elif signal.kind == "moved" and signal.at not in self._noticed:
+                    self._noticed.add(signal.at)
+                    self._moved.set()
+
+    async def _watch_head(self) -> None:
+        while await self._moved.wait():
+            self._moved.clear()
+            if (context := self._walking) and context.run.minds_being_superseded:
+                try:
+                    await context.confirm_head()
+                except Superseded:
+                    self._walker.interrupt.set()
+                except Problem:
+                    pass  # every write confirms the head for itself
+
+    async def _keep_lease(self) -> None:
+        lease_seconds = self._services.lanes.lease_seconds
+        renewed = time.monotonic()
+        while True:
+            await asyncio.sleep(lease_seconds / BEATS_PER_LEASE)
+            try:
+                await self._lease.beat()
+                renewed = time.monotonic()
+                self._notice()
+            except OUTAGES:
+                if time.monotonic() - renewed > lease_seconds:
+                    raise

@@ -1,0 +1,39 @@
+"""A worker: one consumer for routing, one for lanes, and the sweep."""
+
+import asyncio
+from typing import Any
+
+from msgspec import json
+
+from pipeline_worker.events import Event
+from pipeline_worker.store.jobs import LANE_QUEUE, ROUTING_QUEUE
+from workers.catalogue import Catalogue
+from workers.queue.consumer import Consumer, every
+from workers.queue.shift import Shift
+from workers.routing.router import Router
+from workers.services import Services
+
+ROUTING_SLOTS = 64
+SWEEP_SECONDS = 1.0
+
+
+async def run_worker(services: Services) -> None:
+    """Until cancelled. Lanes under way are then handed back, to go on from their last saved step."""
+    catalogue, lanes, own = Catalogue(), services.lanes, services.settings.worker
+    router = Router(services, catalogue)
+
+    async def route(job: dict[str, Any], event: bytes) -> None:
+        await router.route(json.decode(event, type=Event), job["job_id"], job["job_try"])
+
+    async def work(job: dict[str, Any]) -> None:
+        if lease := await lanes.acquire(lanes.lane_of(job["job_id"])):
+            await Shift(services, catalogue, lease).work()
+
+    # Routing has a queue of its own, so that agents' turns cannot delay it.
+    async with asyncio.TaskGroup() as parts:
+        parts.create_task(
+            Consumer(services.redis, ROUTING_QUEUE, route, ROUTING_SLOTS, own.lease_seconds).consume()
+        )
+        parts.create_task(Consumer(services.redis, LANE_QUEUE, work, own.jobs, own.lease_seconds).consume())
+        parts.create_task(every(SWEEP_SECONDS, lanes.sweep))
+        parts.create_task(services.agents.warm())

@@ -1,0 +1,71 @@
+"""One event about one change or branch, with what the forge says now. Triggers decide from it."""
+
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from pipeline_worker.engine.run import Output
+from pipeline_worker.events import Event
+from pipeline_worker.model import Change, Repo, Value
+from pipeline_worker.store.lane import Signal, SignalKind, Subject
+from workers.repository import Repository
+from workers.values import Invited, Request, Seen, Stopped
+
+V = TypeVar("V", bound=Value)
+
+
+def subject_for(repo: Repo, change: Change) -> Subject:
+    return Subject(repo, change.branch, change.source or 0, change.number)
+
+
+@dataclass
+class Situation:
+    event: Event
+    repository: Repository
+    change: Change | None
+    """None for an event on the default branch."""
+    subject: Subject
+    retry: bool
+    """Whether an earlier try at routing this event may have written something."""
+    signals: list[Signal] = field(default_factory=list)
+
+    def signal(
+        self,
+        kind: SignalKind,
+        *inputs: Value,
+        request: Request | None = None,
+        workflow: str = "",
+        renews: bool = False,
+    ) -> None:
+        seen = self.change and Seen(self.change, self.repository.file, self.repository.services.now())
+        outputs = tuple(Output.of(value) for value in (seen, request, *inputs) if value)
+        command = request.id if request else ""
+        self.signals.append(
+            Signal(kind, self.subject, self.event.received_at, command, workflow, outputs, renews)
+        )
+
+    async def start(self, workflow: str, reason: str, *inputs: Value, request: Request | None = None) -> None:
+        """`reason` completes "Started … because"; name the setting that decided it, if one did."""
+        self.signal("start", *inputs, request=request, workflow=workflow)
+        await self.record(f"Started `{workflow}` because {reason}.")
+
+    async def ignore(self, what: str, reason: str) -> None:
+        await self.record(f"Ignored {what}: {reason}.")
+
+    async def record(self, text: str) -> None:
+        await self.repository.services.journal.add("decision", self.subject.repo, self.subject.number, text)
+
+    async def note(self, kind: type[V]) -> V | None:
+        return (await self.repository.services.lanes.peek(self.subject)).note(kind, self.subject)
+
+    async def why_not_unasked(self) -> str:
+        """Why nothing should start here unless a writer asks; empty if it may."""
+        change = self.change
+        if change is None:
+            return ""
+        if change.fork:
+            return "it comes from a fork, so I wait for a maintainer's command"
+        ours = change.author.id == (await self.repository.forge.identity()).user.id
+        if change.draft and not ours and await self.note(Invited) != Invited(change.head):
+            return "it is a draft, so I wait for a maintainer's command"
+        stopped = await self.note(Stopped)
+        return "a maintainer said `stop` on this commit" if stopped and stopped.head == change.head else ""

@@ -1,0 +1,160 @@
+"""Runs the project's checks on a draft, and keeps the evidence."""
+
+import asyncio
+from collections.abc import Iterable
+
+from pipeline_worker.checks import Check, detect_checks, run_check
+
+from pipeline_worker.agents.prompts import paragraphs
+from pipeline_worker.distill import distill
+from pipeline_worker.engine.action import Arguments, Done, action
+from pipeline_worker.model import Value
+from pipeline_worker.text.markdown import code, fenced
+from pipeline_worker.text.secrets import redact
+from workers.context import Context
+from workers.steps.checkout import checkout, current_commit, may_execute
+from workers.steps.guidance import touches
+from workers.values import Status
+
+
+class Checked(Value):
+    """What one command did on one version of the files."""
+
+    tree: str
+    name: str
+    command: str
+    state: str
+    excerpt: str = ""
+    causes: tuple[str, ...] = ()
+    reason: str = ""
+    """Why it was not run."""
+
+
+class Goal(Value):
+    """Checks that show the failure that we are here to fix, and so must pass."""
+
+    commands: tuple[str, ...]
+    causes: tuple[str, ...]
+
+
+class Reproducer(Value):
+    """A narrow command that the agent says shows the failure. We believe only what we see it do."""
+
+    base: str
+    command: str
+
+
+class Verdict(Value):
+    """What the checks said of one draft."""
+
+    tree: str
+    results: tuple[Checked, ...]
+    blocking: tuple[Checked, ...]
+    proved: tuple[str, ...]
+    """Commands that failed before the patch and passed after it."""
+
+
+async def project_checks(context: Context) -> list[Check]:
+    if context.config.checks is None:
+        clone = await context.code.clone()
+        return await context.once(("checks", context.head), lambda: detect_checks(clone, context.head))
+    touched = [file.path for file in await context.code.diff()] + list(
+        context.draft.files if context.draft else ()
+    )
+    return [
+        Check(check.name, check.run, check.autofix)
+        for check in context.config.checks
+        if not check.paths or context.subject.number is None or touches(check.paths, touched)
+    ]
+
+
+async def run_checks(context: Context, commit: str, checks: Iterable[Check]) -> list[Checked]:
+    """A command runs once on the same files, however often it is asked about."""
+    tree = await (await context.code.clone()).tree(commit)
+    results = []
+    for check in checks:
+        known = (c for c in context.all(Checked) if (c.tree, c.command) == (tree, check.command))
+        if (result := next(known, None)) is None:
+            result = await _run(context, commit, tree, check)
+            context.run.record("checked", [result], context.now())
+        results.append(result)
+    return results
+
+
+async def _run(context: Context, commit: str, tree: str, check: Check) -> Checked:
+    if not may_execute(context):
+        reason = "I run no code from a fork" if context.fork else "this worker has no sandbox"
+        return Checked(tree, check.name, check.command, "not run", reason=reason)
+    workspace = await checkout(context, commit, installed=True)
+    result = await run_check(workspace, check, context.services.settings.limits.check_minutes * 60)
+    if result.state != "failed":
+        return Checked(tree, check.name, check.command, result.state, reason=result.reason)
+    found = await asyncio.to_thread(distill, result.output.encode(errors="replace"))
+    excerpt = redact(found.excerpt, context.services.secrets())
+    return Checked(tree, check.name, check.command, "failed", excerpt, tuple(found.causes))
+
+
+def failures_text(failures: Iterable[Checked], lines: int = 200) -> str:
+    return paragraphs(
+        *(
+            f"{code(one.command)} fails:\n\n{fenced(chr(10).join(one.excerpt.splitlines()[:lines]))}"
+            for one in failures
+        )
+    )
+
+
+def verdict_on_draft(context: Context) -> Verdict | None:
+    verdict, draft = context.latest(Verdict), context.draft
+    return verdict if verdict and draft and verdict.tree == draft.tree else None
+
+
+class CheckArguments(Arguments):
+    tolerate_old_failures: bool = False
+    """Let through a check that fails here in the same way without the patch, unless it is the goal."""
+
+
+@action("checks", "passed", "failed", "unavailable", slow=True)
+async def checks(context: Context, arguments: CheckArguments) -> Done:
+    wanted, goal = await project_checks(context), context.latest(Goal)
+    narrow = context.latest(Reproducer)
+    extra = (
+        [Check("reproduce", narrow.command)]
+        if narrow and narrow.base == context.head and narrow.command not in [c.command for c in wanted]
+        else []
+    )
+    results = await run_checks(context, current_commit(context), wanted + extra)
+    telling = [
+        one
+        for one in results
+        if (one.state == "failed" and arguments.tolerate_old_failures)
+        or (one.state == "passed" and goal and (one.command in goal.commands or one.name == "reproduce"))
+    ]
+    earlier = await run_checks(context, context.head, [Check(one.name, one.command) for one in telling])
+    failed_before = {one.command: one for one in earlier if one.state == "failed"}
+    blocking = tuple(
+        one
+        for one in results
+        if one.state == "failed" and not _is_old(one, failed_before.get(one.command), goal)
+    )
+    proved = tuple(one.command for one in results if one.state == "passed" and one.command in failed_before)
+    verdict = Verdict(context.draft.tree if context.draft else "", tuple(results), blocking, proved)
+    if blocking:
+        status = Status(
+            f"**I pushed nothing, because the checks fail with my patch.**\n\n{failures_text(blocking, 30)}"
+        )
+        return Done(
+            "failed", verdict, status, note=f"Checks fail: {', '.join(one.name for one in blocking)}."
+        )
+    if passed := [one.name for one in results if one.state == "passed"]:
+        return Done("passed", verdict, note=f"Checks pass: {', '.join(passed)}.")
+    return Done("unavailable", verdict, note="No check could be run here, so CI decides.")
+
+
+def _is_old(after: Checked, before: Checked | None, goal: Goal | None) -> bool:
+    if before is None or not set(after.causes) <= set(before.causes):
+        return False
+    if goal is None:
+        return True
+    if goal.causes and before.causes:
+        return not set(after.causes) & set(goal.causes)
+    return after.command not in goal.commands

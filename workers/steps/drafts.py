@@ -1,0 +1,50 @@
+"""Turns changed files into a commit that is saved with the run, so that any worker can push it later."""
+
+import asyncio
+import textwrap
+
+from pipeline_worker.text.outgoing import plain
+from workers.context import Context
+from workers.values import Draft
+
+MAX_SUMMARY = 66
+
+
+async def draft_from_checkout(context: Context, summary: str, details: str = "") -> Draft:
+    """Whatever an agent has just left in the checkout."""
+    tree = await (await context.code.checkout()).snapshot()
+    draft = await make_draft(context, tree, summary, details)
+    context.code.showing = draft.commit or context.head
+    return draft
+
+
+async def make_draft(
+    context: Context, tree: str, summary: str, details: str = "", *, merges: str = "", against: str = ""
+) -> Draft:
+    """For a merge, `against` is what git made of it, so that the patch holds only our own part."""
+    clone, head, records = await context.code.clone(), context.head, context.services.records
+    patch, changed = await asyncio.gather(
+        clone.patch(against or head, tree), clone.diff(against or head, tree)
+    )
+    if not changed and not merges:
+        return Draft(head)
+    identity = await context.forge.identity()
+    summary = textwrap.shorten(plain(summary, context.services.secrets()), MAX_SUMMARY, placeholder="…")
+    message = _message(context, summary, details, f"{identity.name} <{identity.email}>", merge=bool(merges))
+    parents = [head, merges] if merges else [head]
+    commit = await clone.commit(tree, parents, message, identity)
+    bundle, digest = await asyncio.gather(
+        records.put_blob(await clone.bundle(commit, parents)), records.put_blob(patch)
+    )
+    return Draft(
+        head, commit, tree, bundle, digest, tuple(file.path for file in changed), summary, message, merges
+    )
+
+
+def _message(context: Context, summary: str, details: str, signature: str, *, merge: bool) -> str:
+    style = context.config.commit
+    subject = summary if merge else style.message.replace("{summary}", summary)
+    body = "\n".join(textwrap.fill(line, 72) for line in details[:2000].splitlines())
+    trailers = [*style.trailers, *[f"Signed-off-by: {signature}"] * style.sign_off]
+    parts = [subject, plain(body, context.services.secrets()), "\n".join(trailers)]
+    return "\n\n".join(part.strip() for part in parts if part.strip()) + "\n"

@@ -1,0 +1,66 @@
+"""A patch waits for a person, whose word counts only for the patch that was on show when they wrote it."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Literal
+
+from pipeline_worker.engine.run import Run
+from pipeline_worker.model import Value
+from workers.values import Request
+
+GATE_SECONDS = 7 * 86400
+MAX_SHOWN_CHARS = 40_000
+
+
+class Offer(Value):
+    patch: str
+    verb: Literal["allow", "apply", ""]
+    """The command that would commit it; empty when none can."""
+
+
+class Shown(Value):
+    patch: str
+    forge_time: datetime
+    our_time: float
+    """The forge's clock has only whole seconds."""
+
+
+class Consent(Value):
+    patch: str
+    verb: str
+    login: str
+
+
+def consent_to(run: Run, patch: str) -> Consent | None:
+    return next((consent for consent in reversed(run.all(Consent)) if consent.patch == patch), None)
+
+
+def open_offer(run: Run) -> Offer | None:
+    offer = run.latest(Offer)
+    return (
+        offer
+        if offer and offer.verb and run.state in ("waiting", "running") and not consent_to(run, offer.patch)
+        else None
+    )
+
+
+def decide(runs: Sequence[Run], request: Request, received_at: float, now: float) -> str:
+    """Record a writer's `allow` or `apply`. Returns why it does not count, if it does not."""
+    on_show = [
+        (shown, offer, run)
+        for run in runs
+        if (offer := open_offer(run)) and (shown := run.latest(Shown)) and shown.patch == offer.patch
+    ]
+    if not on_show:
+        return f"No patch of mine is waiting here, so there is nothing to {request.verb}."
+    shown, offer, run = max(on_show, key=lambda entry: entry[0].our_time)
+    if request.verb != offer.verb:
+        return f"The patch on show takes `@pipeline-worker {offer.verb}`, not `{request.verb}`."
+    if request.written_at is None or request.written_at < shown.forge_time or received_at < shown.our_time:
+        return f"That was written before I showed the current patch. Read it, then say `{offer.verb}` again."
+    consent = Consent(offer.patch, offer.verb, request.user.login)
+    run.record(
+        "consent", [consent], now, f"{request.user.login} said {offer.verb} to patch {offer.patch[:12]}."
+    )
+    run.wake()
+    return ""

@@ -1,0 +1,66 @@
+"""Puts every patch of ours through the guard."""
+
+import asyncio
+
+from pipeline_worker.guard import Finding, Verdict, inspect_patch
+
+from pipeline_worker.engine.action import Arguments, Done, action
+from pipeline_worker.model import Value
+from pipeline_worker.text.markdown import code
+from workers.context import Context
+from workers.values import Draft
+
+
+class Objection(Value):
+    """The guard's reasons, as sent back to the agent."""
+
+    base: str
+    patch: str
+    reasons: str
+
+
+async def inspect(context: Context, draft: Draft) -> Verdict:
+    async def run() -> Verdict:
+        if not draft.files:
+            return Verdict()
+        patch = await context.services.records.blob(draft.patch)
+        protected, secrets = context.config.protected, context.services.secrets()
+        return await asyncio.to_thread(inspect_patch, patch, protected=protected, secrets=secrets)
+
+    return await context.once(("guard", draft.patch), run)
+
+
+def findings_list(findings: tuple[Finding, ...], most: int = 20) -> str:
+    lines = [
+        f"- {code(f'{one.path}:{one.line}' if one.line else one.path)}: {one.reason}"
+        for one in findings[:most]
+    ]
+    return "\n".join(lines + [f"- and {len(findings) - most} more"] * (len(findings) > most))
+
+
+def objection_to_draft(context: Context) -> str:
+    """For the prompt of the turn that follows a `returned`."""
+    objection = context.latest(Objection)
+    if objection is None or context.draft is None or objection.patch != context.draft.patch:
+        return ""
+    return (
+        f"## The guard objects to your patch\n\n{objection.reasons}\n\nYour edits are still in the checkout. Undo "
+        "these and fix the cause instead. If they really are right, leave them and say why: a person will decide."
+    )
+
+
+@action("guard", "settled", "returned")
+async def guard(context: Context, arguments: Arguments) -> Done:
+    """Gives the agent one chance to do better. `push` is what holds a patch, so no workflow can skip that."""
+    draft = context.draft
+    if draft is None or any(one.base == draft.base for one in context.all(Objection)):
+        return Done("settled")
+    verdict = await inspect(context, draft)
+    if not verdict.holds:
+        return Done("settled")
+    reasons = findings_list(verdict.holds)
+    return Done(
+        "returned",
+        Objection(draft.base, draft.patch, reasons),
+        note=f"The guard sent the patch back:\n{reasons}",
+    )

@@ -1,0 +1,39 @@
+"""What a repository tells agents, always from its default branch."""
+
+from collections.abc import Collection, Iterable
+from pathlib import PurePosixPath
+
+from pathspec import GitIgnoreSpec
+
+from pipeline_worker.agents.prompts import cut_middle, paragraphs
+from workers.context import Context
+
+ROOT_FILES = ("AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md")
+NESTED_FILE = "AGENTS.md"
+MAX_FILES = 8
+MAX_CHARS = 12_000
+
+
+def touches(patterns: Iterable[str], paths: Collection[str]) -> bool:
+    return any(GitIgnoreSpec.from_lines(patterns).match_files(paths))
+
+
+async def guidance(context: Context, paths: Collection[str]) -> str:
+    """The repository's own guidance, then that for the folders and patterns that `paths` are in."""
+    fetched = await context.code.fetch()
+    folders = {folder for path in paths for folder in PurePosixPath(path).parents[:-1]}
+    wanted = [*ROOT_FILES, *sorted(str(folder / NESTED_FILE) for folder in folders)]
+    found = await fetched.clone.read_many(fetched.default, wanted)
+    # CLAUDE.md is often a copy of AGENTS.md.
+    texts = {
+        found[name].decode("utf-8-sig", "replace"): name
+        for name in [n for n in wanted if n in found][:MAX_FILES]
+    }
+    return paragraphs(
+        *(f"## Guidance from {name}\n\n{cut_middle(text, MAX_CHARS)}" for text, name in texts.items()),
+        *(
+            f"## Guidance for {', '.join(rule.match)}\n\n{rule.instructions}"
+            for rule in context.config.paths
+            if rule.instructions and touches(rule.match, paths)
+        ),
+    )

@@ -1,0 +1,107 @@
+"""Tells people where a run stands, in one comment that is edited in place."""
+
+import hashlib
+from collections.abc import Awaitable, Callable, Sequence
+
+from pipeline_worker.agents.prompts import paragraphs
+from pipeline_worker.agents.protocol import Usage
+from pipeline_worker.engine.action import Arguments, Done, action
+from pipeline_worker.model import Comment, CommentRef, Value
+from pipeline_worker.text.markdown import code, details, fenced, prose
+from workers.context import Context
+from workers.steps.gate import MAX_SHOWN_CHARS, Offer, Shown, open_offer
+from workers.values import Hushed, Status
+
+
+class Told(Value):
+    """What this run last said, so that saying it again costs no request."""
+
+    digest: str
+
+
+class StatusComment(Value):
+    ref: CommentRef
+
+
+async def standing(context: Context) -> str:
+    """Empty when there is nothing worth saying."""
+    run, status = context.run, context.latest(Status)
+    if run.state == "parked":
+        return f"**Paused.** {prose(run.problem)}\n\nComment `@pipeline-worker continue` and I will go on."
+    if run.state == "stopped":
+        owed = context.latest(Told) or (context.request and not context.latest(Hushed))
+        return f"**Stopped.** {prose(run.problem)}" if owed else ""
+    return paragraphs(status.text, await _patch_on_show(context)) if status else ""
+
+
+async def _patch_on_show(context: Context) -> str:
+    offer = context.latest(Offer)
+    if offer is None or not (open_offer(context.run) or (not offer.verb and context.run.ended)):
+        return ""
+    patch = (await context.services.records.blob(offer.patch)).decode(errors="backslashreplace")
+    if len(patch) > MAX_SHOWN_CHARS:
+        return details(
+            f"The first {MAX_SHOWN_CHARS:,} of the patch's {len(patch):,} characters",
+            fenced(patch[:MAX_SHOWN_CHARS], "diff"),
+        )
+    shown = fenced(patch, "diff")
+    return shown if patch.count("\n") <= 40 else details("The patch", shown)
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    return ", ".join(map(code, names[:most])) + f" and {len(names) - most} more" * (len(names) > most)
+
+
+def cost(usage: Usage) -> str:
+    if not usage.tokens:
+        return "no tokens"
+    if usage.unpriced_tokens == usage.tokens:
+        return f"{usage.tokens:,} tokens at an unknown price"
+    dollars = "under $0.01" if usage.dollars < 0.005 else f"${usage.dollars:.2f}"
+    return (
+        f"{usage.tokens:,} tokens, {dollars}{' and some at an unknown price' * bool(usage.unpriced_tokens)}"
+    )
+
+
+async def _tell(context: Context, text: str, write: Callable[[], Awaitable[Comment]]) -> None:
+    told, began = Told(hashlib.sha256(text.encode()).hexdigest()), context.now()
+    if not text or context.subject.number is None or context.latest(Told) == told:
+        return
+    comment, offer, shown = await write(), open_offer(context.run), context.latest(Shown)
+    newly = (
+        [Shown(offer.patch, comment.updated_at, began)]
+        if offer and not (shown and shown.patch == offer.patch)
+        else []
+    )
+    context.run.record("told", [told, *newly], context.now())
+
+
+async def tell_in_reply(context: Context, text: str) -> None:
+    """Where the request was made; if there was none, in one top-level comment for the workflow."""
+
+    async def write() -> Comment:
+        request = context.request
+        if request and request.comment:
+            return await context.writes.ensure_answer(request.comment, f"answer:{request.id}", text)
+        return await context.writes.ensure_comment(context.change.number, context.run.workflow.name, text)
+
+    await _tell(context, text, write)
+
+
+async def tell_in_status_comment(context: Context, text: str) -> None:
+    async def write() -> Comment:
+        known = context.note(StatusComment)
+        comment = await context.writes.ensure_comment(
+            context.change.number, "status", text, known.ref if known else None
+        )
+        if not context.repository.shadow:
+            context.keep(StatusComment(comment.ref))
+        return comment
+
+    await _tell(context, text, write)
+
+
+@action("reply")
+async def reply(context: Context, arguments: Arguments) -> Done:
+    await tell_in_reply(context, await standing(context))
+    return Done()

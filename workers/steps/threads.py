@@ -1,0 +1,58 @@
+"""A change's conversation, as agents are shown it."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from pipeline_worker.forge.writes import key_of
+from pipeline_worker.model import Comment, CommentRef, Thread, User
+from workers.routing.commands import names_of, parse_command
+from workers.steps.agent import section
+
+SCANNERS = {"sonar": "SonarQube", "checkmarx": "Checkmarx", "coderabbit": "CodeRabbit"}
+MAX_COMMENT_CHARS = 4000
+MAX_COMMENTS = 20
+
+
+def is_ours(comment: Comment, us: User) -> bool:
+    """By marker too, since with a personal token we share an account with a person."""
+    return comment.author.id == us.id and bool(key_of(comment))
+
+
+def thread_holding(threads: Iterable[Thread], ref: CommentRef) -> Thread | None:
+    return next((thread for thread in threads if thread.holds(ref)), None)
+
+
+def substance(thread: Thread, us: User) -> Thread:
+    """Without internal notes, whose text must not reach a public answer, and without commands to us."""
+    kept = [
+        c
+        for c in thread.comments
+        if not c.internal and (is_ours(c, us) or not parse_command(c.body, names_of(us)))
+    ]
+    return replace(thread, comments=tuple(kept))
+
+
+def scanner_of(comment: Comment) -> str:
+    """A label for the agent, and no grounds for trust: on GitLab scanners post from any account."""
+    clues = f"{comment.author.login} {comment.body[:300]}".casefold()
+    return next((name for clue, name in SCANNERS.items() if clue in clues), "")
+
+
+def thread_section(label: str, thread: Thread, us: User) -> str:
+    def said(comment: Comment) -> str:
+        scanner = scanner_of(comment)
+        who = (
+            "you, earlier"
+            if is_ours(comment, us)
+            else comment.author.login + f" (scanner: {scanner})" * bool(scanner)
+        )
+        return f"{who}:\n{comment.body[:MAX_COMMENT_CHARS]}"
+
+    where = (
+        f"On {thread.path}, line {thread.line}" if thread.line else f"On {thread.path or 'the whole change'}"
+    )
+    comments = [*thread.comments[:1], *thread.comments[1:][1 - MAX_COMMENTS :]]
+    return section(
+        label, "\n\n".join([where + " (the code has changed since)" * thread.outdated, *map(said, comments)])
+    )
