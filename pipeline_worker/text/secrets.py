@@ -60,7 +60,7 @@ def redact(text: str, known: Collection[str] = ()) -> str:
     """`text` with each secret replaced by `[redacted]`."""
     parts: list[str] = []
     done = 0
-    for start, end, _ in sorted(_secrets(text, known)):
+    for start, end, _ in sorted(_secrets(text, known), key=lambda found: found[0]):
         if start >= done:
             parts += (text[done:start], REDACTED)
         done = max(done, end)
@@ -72,12 +72,12 @@ def find_secrets(text: str, known: Collection[str] = ()) -> list[str]:
 
     A password for a local or example host is not reported, though `redact` hides it.
     """
-    return list(dict.fromkeys(kind for _, kind in locate_secrets(text, known)))
+    return list(dict.fromkeys(kind for _, _, kind in locate_secrets(text, known)))
 
 
-def locate_secrets(text: str, known: Collection[str] = ()) -> list[tuple[int, str]]:
-    """The offset and kind of each secret that `find_secrets` reports, in order."""
-    return sorted((start, kind) for start, _, kind in _secrets(text, known) if kind)
+def locate_secrets(text: str, known: Collection[str] = ()) -> list[tuple[int, int, str]]:
+    """The start, end and kind of each secret that `find_secrets` reports, in order."""
+    return sorted((start, end, kind) for start, end, kind in _secrets(text, known) if kind)
 
 
 def _secrets(text: str, known: Collection[str]) -> Iterator[tuple[int, int, str | None]]:

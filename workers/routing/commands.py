@@ -45,8 +45,8 @@ THANKS = r"thanks?(?: you)?(?: a lot| so much| very much)?|many thanks|thx|ty|ch
 EMOJI = r":[\w+-]+:"
 GREETING = re.compile(rf"(?:\b(?:{OPENERS}|(?P<thanks>{THANKS}))\b|{EMOJI}|@[\w-]+|\W)*+", re.IGNORECASE)
 REQUEST = re.compile(
-    r"(?:[\s,:;.!*_/–—-]|(?:hi|hey|hello|ok|okay|yes|please|pls|plz|kindly|now|just|also|go ahead and"
-    r"|(?P<polite>(?:can|could|would|will) you))\b)*+",
+    r"(?:[\s,:;.!*_/\u2013\u2014-]|(?:hi|hey|hello|ok|okay|yes|please|pls|plz|kindly|now|just|also"
+    r"|go ahead and|(?P<polite>(?:can|could|would|will) you))\b)*+",
     re.IGNORECASE,
 )
 COURTESY = re.compile(rf"(?:{EMOJI}|\b(?:please|pls|plz|now|for me|{THANKS})\b|[\W_])*+", re.IGNORECASE)
@@ -57,7 +57,7 @@ SPOKEN_OF = re.compile(
     re.IGNORECASE,
 )
 QUESTION = re.compile(r"\s+\w+\s+(?:this|that|it|there|these|those|we|i|you)\b", re.IGNORECASE)
-FLAG = re.compile(r"(?<!\S)(?:--|[–—])([A-Za-z][\w-]*)[,.!]?(?!\S)")
+FLAG = re.compile(r"(?<!\S)(?:--|[\u2013\u2014])([A-Za-z][\w-]*)[,.!]?(?!\S)")
 HIDDEN_HTML = re.compile(
     r"<!--.*?(?:-->|\Z)|<(blockquote|pre|code|kbd|del|s)\b.*?(?:</\1>|\Z)|^>>>[ \t]*$.*?(?:^>>>[ \t]*$|\Z)"
     r"|~~[^~\n]+~~",
@@ -94,9 +94,12 @@ def _commands(text: str, mention: re.Pattern[str]) -> Iterator[Command]:
         before = re.split(r"(?<!\be\.g)(?<!\bi\.e)[.!?]\s", line)[-1]
         greeting = GREETING.fullmatch(before)
         rest = COMMENT_HTML.sub("", text[match.end() :])
-        if not greeting or re.search(f"[{MASK}\"'“‘«(|]|\\[ \\]", before):
+        if not greeting or re.search(f"[{MASK}\"'“\u2018«(|]|\\[ \\]", before):
             continue
-        if (SPOKEN_OF.match(rest) and "?" not in rest and not QUESTION.match(rest)) or rest[:1] in ("'", "’"):
+        if (SPOKEN_OF.match(rest) and "?" not in rest and not QUESTION.match(rest)) or rest[:1] in (
+            "'",
+            "\u2019",
+        ):
             continue
         command = _read(rest)
         # "Thanks @bot" and "@someone @bot" ask for nothing unless they go on to say what.
@@ -122,12 +125,12 @@ def _read(rest: str) -> Command | None:
     request = REQUEST.match(rest)
     assert request
     words = rest[request.end() :].strip()
-    question = Command(ASK, rest.strip().lstrip(",:;*_–—- \n"))
+    question = Command(ASK, rest.strip().lstrip(",:;*_\u2013\u2014- \n"))
     if COURTESY.fullmatch(words) or GREETING.fullmatch(words):
         return None if re.search(r"[^\s?.!,:]", words) else Command("help")
     for name, verb in VERBS.items():
         spelled = name.replace(" ", r"[ \t\xa0_-]*(?:the\s+)?")
-        if match := re.match(rf"{spelled}(?![^\W_]|[-/.'’_]\w)", words, re.IGNORECASE):
+        if match := re.match(rf"{spelled}(?![^\W_]|[-/.'\u2019_]\w)", words, re.IGNORECASE):
             after = words[match.end() :]
             if verb.takes_text:
                 return _with_text(name, after)
@@ -154,7 +157,9 @@ def _with_text(name: str, after: str) -> Command | None:
         elif meant := _closest(flag, verb.flags):
             return Command(TYPO, f"{name} {meant}")
     text = (
-        "" if _says_nothing(after, verb) else re.sub(r"\A[*_]*(?:[\s,:;.!]+(?:[–—-] )?)?", "", after, count=1)
+        ""
+        if _says_nothing(after, verb)
+        else re.sub(r"\A[*_]*(?:[\s,:;.!]+(?:[\u2013\u2014-] )?)?", "", after, count=1)
     )
     return Command(name, text.strip(), tuple(sorted(set(flags))))
 

@@ -1,0 +1,118 @@
+"""Assertions that are removed, weakened, or made to expect something else."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from pipeline_worker.guard.difference import difference
+from pipeline_worker.guard.rulebook import pattern
+from pipeline_worker.guard.source import Edit, Side
+from pipeline_worker.guard.statements import Assertion, assertions_in, holds_tests, is_value, tokens
+from pipeline_worker.guard.strength import TRIVIAL, strength, weakening
+from pipeline_worker.guard.verdict import Finding
+
+NEIGHBOURS = 30
+"""How many candidates are tried as an assertion's replacement, which keeps the work linear."""
+
+
+def inspect(edits: Sequence[Edit]) -> Iterator[Finding]:
+    edits = [edit for edit in edits if holds_tests(edit)]
+    old = [found for edit in edits for found in assertions_in(edit, edit.old)]
+    new = [found for edit in edits for found in assertions_in(edit, edit.new)]
+    lost, gained = difference(
+        old,
+        new,
+        lambda found: (found.edit, found.side.changed(found.row), found.key),
+        lambda found: (found.edit, found.key),
+        lambda found: found.key,
+    )
+    replacements = _pair(lost, gained)
+    added = {token for edit in edits for token in tokens(edit.new.changed_text())}
+    spare = set(gained) - set(replacements.values())
+    spare_by_edit = defaultdict(list)
+    for found in gained:
+        if found in spare:
+            spare_by_edit[found.edit].append(found)
+    rewritten = {found.edit.home for found in gained if strength(found) > TRIVIAL}
+    for before in lost:
+        if after := replacements.get(before):
+            yield from _compare(before, after, spare_by_edit[after.edit][:NEIGHBOURS], added)
+        elif not (_reappears(before, added) and before.edit.home in rewritten):
+            yield before.side.finding("removed-assertion", "Removes an assertion", before.row)
+    yield from _changed_elsewhere(edits)
+
+
+def _pair(lost: list[Assertion], gained: list[Assertion]) -> dict[Assertion, Assertion]:
+    """Give each lost assertion the gained one most like it, if any is like it at all."""
+    by_word, by_place = defaultdict(list), defaultdict(list)
+    for after in gained:
+        by_place[_place(after)].append(after)
+        for word in after.words:
+            by_word[word].append(after)
+    scored = []
+    seen: dict[object, int] = defaultdict(int)
+    for before in lost:
+        # The n-th assertion removed at a place is most likely replaced by the n-th added there.
+        position = seen[_place(before)] = seen[_place(before)] + 1
+        candidates = by_place[_place(before)][max(position - 6, 0) : position + 5]
+        for word in sorted(before.words, key=lambda word: (len(by_word[word]) or len(gained), word))[:3]:
+            candidates += by_word[word][: NEIGHBOURS // 3]
+        scored += [(_likeness(before, after), before, after) for after in dict.fromkeys(candidates)]
+    pairs: dict[Assertion, Assertion] = {}
+    taken = set()
+    for score, before, after in sorted(scored, key=lambda entry: -entry[0]):
+        if score >= 0.5 and before not in pairs and after not in taken:
+            pairs[before] = after
+            taken.add(after)
+    return pairs
+
+
+def _place(found: Assertion) -> tuple[Edit, int | None]:
+    return found.edit, found.side.runs[found.row]
+
+
+def _likeness(before: Assertion, after: Assertion) -> float:
+    shared = len(before.words & after.words) / (len(before.words | after.words) or 1)
+    if _place(before) != _place(after):
+        # Elsewhere, the same call with other values is another case and not this one.
+        return shared - (0.25 if before.values - after.values else 0)
+    # Under a test's unchanged first line, whatever takes an assertion's place replaces it.
+    parent = before.side.parents[before.row]
+    same_test = parent is None or not before.side.changed(parent)
+    return shared + (0.5 if same_test else 0.2)
+
+
+def _reappears(before: Assertion, added: set[str]) -> bool:
+    """Its values and most of its names are in the added lines: it became a table row or a helper's call."""
+    kept = len(before.words & added) / (len(before.words) or 1)
+    return before.values <= added and kept >= (0.6 if before.values else 1)
+
+
+def _compare(
+    before: Assertion, after: Assertion, extra: list[Assertion], added: set[str]
+) -> Iterator[Finding]:
+    reason = weakening(before, after, added)
+    # One assertion may be split into several, of which any may carry its strength.
+    if reason and not any(
+        before.words & other.words and not weakening(before, other, added) for other in extra
+    ):
+        yield after.side.finding("weakened-assertion", reason, after.row)
+    elif before.values - added - after.values or _constants(before) != _constants(after):
+        yield after.side.finding("changed-expectation", "Changes what a test expects", after.row)
+
+
+def _constants(found: Assertion) -> list[str]:
+    return [word.lower() for word in pattern("tests", "constant").findall(found.code)]
+
+
+def _changed_elsewhere(edits: list[Edit]) -> Iterator[Finding]:
+    """Expected values that are kept in a variable, and not in the assertion."""
+    for edit in edits:
+        lost, gained = difference(_named_values(edit.old), _named_values(edit.new), lambda found: found[1])
+        if lost and gained:
+            yield edit.new.finding("changed-expectation", "Changes what a test expects", gained[0][0])
+
+
+def _named_values(side: Side) -> list[tuple[int, str]]:
+    named = pattern("tests", "expected_name")
+    lines = ((row, line) for row, line in enumerate(side.text_lines) if named.match(line))
+    return [(row, token) for row, line in lines for token in tokens(line) if is_value(token)]

@@ -1,0 +1,98 @@
+"""Tests, and rows in tables of cases, that no longer run."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from pipeline_worker.guard.difference import difference
+from pipeline_worker.guard.rulebook import pattern
+from pipeline_worker.guard.source import Edit, Side
+from pipeline_worker.guard.statements import for_language, holds_tests, is_value, statement_end, tokens
+from pipeline_worker.guard.verdict import Finding
+
+
+class Case(NamedTuple):
+    edit: Edit
+    row: int
+    name: str
+
+
+def inspect(edits: Sequence[Edit]) -> Iterator[Finding]:
+    edits = [edit for edit in edits if holds_tests(edit)]
+    yield from _lost_tests(edits)
+    yield from _lost_rows(edits)
+
+
+def _lost_tests(edits: list[Edit]) -> Iterator[Finding]:
+    old = [case for edit in edits for case in _tests(edit, edit.old)]
+    new = [case for edit in edits for case in _tests(edit, edit.new)]
+    lost, gained = difference(old, new, lambda case: (case.edit, case.name), lambda case: case.name)
+    # A renamed test is one lost and one gained. Whether it still checks the same is asked of its assertions.
+    renames = Counter(case.edit.home for case in gained)
+    tables = {edit.home for edit in edits if pattern("tests", "table").search(edit.new.changed_text())}
+    retired = {edit: _plain_functions(edit, new) for edit, new in _by_edit(new, lost).items()}
+    for case in lost:
+        home = case.edit.home
+        renames[home] -= 1
+        if _stem(case.name) in retired[case.edit] and home not in tables:
+            yield case.edit.old.finding("deleted-test", "Stops a test from being collected", case.row)
+        elif renames[home] < 0 and home not in tables:
+            yield case.edit.old.finding("deleted-test", "Removes a test", case.row)
+
+
+def _by_edit(cases: list[Case], wanted: list[Case]) -> dict[Edit, set[str]]:
+    names = defaultdict(set)
+    for case in cases:
+        names[case.edit].add(case.name)
+    return {case.edit: names[case.edit] for case in wanted}
+
+
+def _tests(edit: Edit, side: Side) -> Iterator[Case]:
+    code = side.views["code"]
+    for match in for_language("test", side).finditer(side.views["text"]):
+        # Not if it is only quoted in a string.
+        if code[match.start()] == match[0][0]:
+            yield Case(edit, side.row(match.start()), next(filter(None, match.groups()), ""))
+
+
+def _plain_functions(edit: Edit, tests: set[str]) -> set[str]:
+    names = pattern("tests", "function").findall(edit.new.views["code"])
+    return {_stem(name) for name in names if name not in tests} - {_stem(name) for name in tests}
+
+
+def _stem(name: str) -> str:
+    return re.sub(
+        r"(?i)^(?:_|x(?=_?test)|skip(?:ped)?|disabled?|ignored?|no|off|old|todo|check|test)+|_", "", name
+    ).lower()
+
+
+def _lost_rows(edits: list[Edit]) -> Iterator[Finding]:
+    added = Counter(token for edit in edits for token in tokens(edit.new.changed_text()))
+    removed = Counter(token for edit in edits for token in tokens(edit.old.changed_text()))
+    for edit in edits:
+        old, new = _row_values(edit.old), _row_values(edit.new)
+        lost, gained = difference(old, new, lambda value: value[1])
+        gone = [row for row, value in lost if added[value] < removed[value]]
+        if gone and new and (not gained or _rows(edit.new) < _rows(edit.old)):
+            yield edit.old.finding("deleted-test", "Removes a case from a table of tests", gone[0])
+        elif gone:
+            yield edit.old.finding("changed-expectation", "Changes a case in a table of tests", gone[0])
+
+
+def _rows(side: Side) -> int:
+    return len(pattern("tests", "row").findall(side.views["text"]))
+
+
+def _row_values(side: Side) -> list[tuple[int, str]]:
+    """The values in the tables of cases on this side, each with its line."""
+    code = side.views["code"]
+    rows = {side.row(match.start()) for match in pattern("tests", "row").finditer(side.views["text"])}
+    done = 0
+    for match in pattern("tests", "table_data").finditer(code):
+        if match.start() >= done:
+            # A table ends where the test that takes it begins.
+            done = statement_end(code, match.start(), len(code))
+            body = pattern("tests", "table_end").search(code, match.end(), done)
+            rows.update(range(side.row(match.start()), side.row(body.start() if body else done) + 1))
+    return [(row, token) for row in sorted(rows) for token in tokens(side.text_lines[row]) if is_value(token)]

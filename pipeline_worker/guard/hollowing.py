@@ -1,0 +1,113 @@
+"""Assertions that stay in a test but can no longer fail it."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from pipeline_worker.guard.difference import difference
+from pipeline_worker.guard.rulebook import pattern
+from pipeline_worker.guard.source import Edit, Side, indent
+from pipeline_worker.guard.statements import CONDITION, Assertion, assertions_in, for_language, holds_tests
+from pipeline_worker.guard.verdict import Finding
+
+NEARBY = 40
+
+
+def inspect(edits: Sequence[Edit]) -> Iterator[Finding]:
+    for edit in filter(holds_tests, edits):
+        if edit.file.old_path is None or edit.file.new_path is None:
+            continue
+        old, new = list(assertions_in(edit, edit.old)), list(assertions_in(edit, edit.new))
+        checks = (
+            (_early_exits, "Leaves a test before its assertions"),
+            (_swallowers, "Catches a test's failure and carries on"),
+            (_stubbed_subjects, "Replaces the code under test with a stub"),
+        )
+        for find, reason in checks:
+            after = list(find(edit.new, {found.row for found in new}))
+            if after and len(after) > len(list(find(edit.old, {found.row for found in old}))):
+                row = next((row for row in after if edit.new.changed(row)), after[0])
+                yield edit.new.finding("hollowed-test", reason, row)
+        yield from _made_conditional(old, new)
+
+
+def _early_exits(side: Side, assertions: set[int]) -> Iterator[int]:
+    for row, line in enumerate(side.code_lines):
+        if not pattern("tests", "early_exit").search(line[:300]) or not _in_test(side, row):
+            continue
+        parent = side.parents[row]
+        # Leaving after a check or a reported failure is how Go and table tests are written.
+        branch = parent is not None and not _starts_test(side, parent)
+        if branch and parent is not None and assertions.intersection(range(max(parent, row - NEARBY), row)):
+            continue
+        following = next((later for later in side.code_lines[row + 1 : row + NEARBY] if later.strip()), "")
+        if (
+            assertions.intersection(range(row + 1, row + NEARBY))
+            or branch
+            or indent(following) >= indent(line)
+        ):
+            yield row
+
+
+def _starts_test(side: Side, row: int) -> bool:
+    """By its name, or by an annotation just above."""
+    above = "\n".join(line[:300] for line in side.text_lines[max(row - 2, 0) : row + 1])
+    last_line = above.rfind("\n")
+    return any(match.end() > last_line for match in for_language("test", side).finditer(above))
+
+
+def _in_test(side: Side, row: int) -> bool:
+    """Directly, and not in a helper or a callback."""
+    for _, parent in zip(range(NEARBY), side.ancestors(row), strict=False):
+        if _starts_test(side, parent) or "t.Run(" in side.code_lines[parent][:300]:
+            return True
+        if not pattern("tests", "control").match(side.code_lines[parent]):
+            return False
+    return not side.heading or bool(pattern("tests", "test_heading").search(side.heading))
+
+
+def _swallowers(side: Side, assertions: set[int]) -> Iterator[int]:
+    lines = side.code_lines
+    for row, line in enumerate(lines):
+        if not pattern("tests", "broad_catch").search(line[:300]):
+            continue
+        below = range(row + 1, min(row + NEARBY, len(lines)))
+        end = next(
+            (at for at in below if lines[at].strip() not in ("", "{") and indent(lines[at]) <= indent(line)),
+            below.stop,
+        )
+        if assertions.intersection(range(row, end)) or re.search(
+            r"\b(?:raise|throw|done)\b", "".join(lines[row:end])
+        ):
+            continue
+        above = range(row, max(row - NEARBY, -1), -1)
+        start = next((at for at in above if re.match(r"\s*(?:try|begin)\b", lines[at])), above.stop)
+        if assertions.intersection(range(start, row)) or "Assert" in line:
+            yield row
+
+
+def _stubbed_subjects(side: Side, assertions: set[int]) -> Iterator[int]:
+    for match in pattern("tests", "stub").finditer(side.views["text"]):
+        row, name = side.row(match.start()), next(filter(None, match.groups()))
+        called = re.compile(rf"(?:assert |expect\(|[eE]quals?\()(?:await )?(?:\w+\.)*{name}\(")
+        if any(
+            called.search(side.code_lines[at][:300]) for at in assertions.intersection(range(row, row + 8))
+        ):
+            yield row
+
+
+def _made_conditional(old: list[Assertion], new: list[Assertion]) -> Iterator[Finding]:
+    lost, gained = difference(old, new, lambda found: (found.key, _condition(found) is None))
+    always = {found.key for found in lost if _condition(found) is None}
+    rows = {found.row for found in new if found.side.changed(found.row)}
+    for found in gained:
+        row = _condition(found)
+        # A new assertion just above, of the condition itself, only narrows a type.
+        if row is not None and found.key in always and found.side.changed(row) and row - 1 not in rows:
+            yield found.side.finding("hollowed-test", "Runs an assertion only under a condition", row)
+
+
+def _condition(found: Assertion) -> int | None:
+    side = found.side
+    own = [] if found.code.startswith("if") else [found.row]
+    rows = [*own, *(row for _, row in zip(range(3), side.ancestors(found.row), strict=False))]
+    return next((row for row in rows if CONDITION.match(side.code_lines[row])), None)
