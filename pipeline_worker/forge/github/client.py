@@ -44,7 +44,7 @@ class Shared:
 
 class RepoApi(Api):
     forge = "GitHub"
-    remedies = {  # noqa: RUF012
+    remedies = {
         401: "The token is wrong, expired or revoked; replace it.",
         403: "Check the permissions of the App or token against docs/forges.md.",
     }

@@ -28,7 +28,7 @@ TOKEN_MARGIN_SECONDS = 600
 def read_pem(setting: str) -> str:
     """The key itself, also with its line breaks written as `\\n`, or the path of its file."""
     if "-----BEGIN" in setting:
-        return setting.replace("\\n", "\n")
+        return setting.replace("\\n", "\n").strip()
     try:
         return Path(setting).expanduser().read_text(encoding="utf-8-sig").strip()
     except (OSError, ValueError):
@@ -54,7 +54,7 @@ class AppApi(Api):
     """The requests that an App makes as itself."""
 
     forge = "GitHub"
-    remedies = {401: f"Check PIPELINE_WORKER_GITHUB__APP_ID, {KEY_SETTING} and this machine's clock."}  # noqa: RUF012
+    remedies = {401: f"Check PIPELINE_WORKER_GITHUB__APP_ID, {KEY_SETTING} and this machine's clock."}
 
     def __init__(
         self, host: Host, app_id: str, private_key: str, facts: Memo[Repository], clock: Clock

@@ -17,6 +17,7 @@ from pipeline_worker.forge.api import (
     CONNECT_SECONDS,
     CONNECTIONS,
     GRAPHQL,
+    SILENCE_SECONDS,
     USER_AGENT,
     Answer,
     Request,
@@ -131,7 +132,9 @@ class Host:
             data=None if request.body is None else msgspec.json.encode(request.body),
             allow_redirects=False,
             proxy=proxy if proxy and not urllib.request.proxy_bypass(url.host or "") else None,
-            timeout=aiohttp.ClientTimeout(total=request.seconds, sock_connect=CONNECT_SECONDS, sock_read=30),
+            timeout=aiohttp.ClientTimeout(
+                total=request.seconds, sock_connect=CONNECT_SECONDS, sock_read=SILENCE_SECONDS
+            ),
         ) as response:
             body = request.collector(response.status)
             async for chunk in response.content.iter_chunked(CHUNK):

@@ -32,7 +32,7 @@ class Shared:
 
 class ProjectApi(Api):
     forge = "GitLab"
-    remedies = {  # noqa: RUF012
+    remedies = {
         401: "Check that PIPELINE_WORKER_GITLAB__TOKEN is current, and that its account's role allows this.",
         403: "Our account needs the Developer role or above, and its token the `api` scope.",
     }

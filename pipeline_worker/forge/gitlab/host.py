@@ -13,11 +13,18 @@ import requests
 from requests.adapters import HTTPAdapter
 
 from pipeline_worker.errors import RetryLater
-from pipeline_worker.forge.api import CONNECTIONS, GRAPHQL, USER_AGENT, Answer, Request, reason_in, wait_in
+from pipeline_worker.forge.api import (
+    CONNECTIONS,
+    GRAPHQL,
+    SILENCE_SECONDS,
+    USER_AGENT,
+    Answer,
+    Request,
+    reason_in,
+    wait_in,
+)
 from pipeline_worker.forge.bodies import CHUNK
 from pipeline_worker.forge.throttle import MINUTE
-
-SILENCE_SECONDS = 30
 
 
 class Unsuccessful(Exception):
@@ -28,18 +35,19 @@ class Unsuccessful(Exception):
 
 
 def _stop_at_failure(response: requests.Response, **_: Any) -> None:
-    # A read may be sent on to storage, and python-gitlab takes the token off on the way. A write may not.
-    to_storage = response.is_redirect and response.request.method == "GET"
-    if response.status_code >= 300 and not to_storage:
+    """Only a log's redirect is followed: it leads to storage, and python-gitlab takes the token off."""
+    if response.status_code >= 300 and not (response.is_redirect and _is_log(response.request)):
         raise Unsuccessful(response)
+
+
+def _is_log(request: requests.PreparedRequest) -> bool:
+    return request.method == "GET" and request.path_url.endswith("/trace")
 
 
 class Host:
     def __init__(self, url: str, token: str) -> None:
         self.web = url.removesuffix("/api/v4")
-        self._gitlab = gitlab.Gitlab(
-            self.web, private_token=token, timeout=SILENCE_SECONDS, user_agent=USER_AGENT
-        )
+        self._gitlab = gitlab.Gitlab(self.web, private_token=token, user_agent=USER_AGENT)
         session = self._gitlab.session
         for scheme in ("http://", "https://"):
             session.mount(scheme, HTTPAdapter(pool_maxsize=CONNECTIONS))
@@ -71,6 +79,7 @@ class Host:
                 query_data=dict(request.query),
                 post_data=request.body,
                 streamed=True,
+                timeout=min(request.seconds, SILENCE_SECONDS),
                 obey_rate_limit=False,
             )
         except Unsuccessful as failure:
