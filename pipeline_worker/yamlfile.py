@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
-from ruamel.yaml.composer import MaxDepthExceededError
+from ruamel.yaml.composer import Composer, MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
@@ -18,6 +18,7 @@ from pipeline_worker.mistakes import KeyPath, explain, main_mistake, spell
 M = TypeVar("M", bound=BaseModel)
 
 MAX_BYTES = 256 * 1024
+MAX_VALUES = 10_000  # parsing that many takes about half a second
 MAX_DEPTH = 50
 MAX_EXPANDED = 4_000_000
 """Characters once aliases are written out, counting `VALUE_WEIGHT` more for each value."""
@@ -43,6 +44,20 @@ def load_yaml(model: type[M], content: bytes, name: str) -> M:
 def locate(content: bytes, name: str, path: KeyPath) -> str:
     """`name:line` of a key such as `("steps", 2, "next")`, or of its nearest parent that the file has."""
     return f"{name}:{Document(content, name).find(path)[1]}"
+
+
+class TooManyValues(Exception):
+    pass
+
+
+class CountingComposer(Composer):
+    values = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.values += 1
+        if self.values > MAX_VALUES:
+            raise TooManyValues
+        return super().compose_node(parent, index)
 
 
 class Document:
@@ -100,16 +115,21 @@ class Document:
             line = error.object.count(b"\n", 0, error.start) + 1
             raise self._error(line, "the file is not UTF-8 text. Save it as UTF-8.") from None
         self._yaml = YAML(typ="safe", pure=True)
+        self._yaml.Composer = CountingComposer
         self._yaml.max_depth = MAX_DEPTH
         self._yaml.composer.warn_double_anchors = False
         try:
             roots: list[Node] = [root for root in self._yaml.compose_all(text) if not _is_null(root)]
+        except TooManyValues:
+            raise BadInput(
+                f"{self.name}: there are more than {MAX_VALUES:,} keys and values. Use fewer."
+            ) from None
         except ReaderError as error:
             line = text.count("\n", 0, error.position) + 1
             raise self._error(line, "there is a control character. Remove it, or save as UTF-8.") from None
         except MarkedYAMLError as error:
             raise self._error(*_syntax_error(error, text)) from None
-        except (AssertionError, ValueError, OverflowError):
+        except (AssertionError, KeyError, ValueError, OverflowError):
             # How the library refuses an unknown %YAML version, and an escape beyond Unicode.
             raise BadInput(f"{self.name}: not valid YAML. Check its %YAML line and \\U escapes.") from None
         if len(roots) > 1:
@@ -205,6 +225,8 @@ def _syntax_error(error: MarkedYAMLError, text: str) -> tuple[int, str]:
         return line, TOO_DEEP
     if "'\\t'" in problem or text.startswith("\t", mark.index - mark.column):
         return line, "YAML does not allow a tab here. Use spaces."
+    if stray := re.search(r"(?m)(^ *-?|:)\xa0", text[: mark.index + 1]):
+        return text.count("\n", 0, stray.start()) + 1, "there is a no-break space. Type a plain one instead."
     if "alias" in problem + context:
         return line, "a value that starts with * is an alias, and this one has no anchor. Put it in quotes."
     # Longer quotations are the file's own text, which may be a secret.

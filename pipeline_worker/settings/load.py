@@ -39,9 +39,9 @@ class Variable:
         return BadInput(f"{self.place}{self.name} {complaint}")
 
 
-def config_path() -> Path:
+def config_path(environment: Mapping[str, str] = os.environ) -> Path:
     # A relative XDG_CONFIG_HOME would point into the current folder, which may be someone else's checkout.
-    base = Path(os.environ.get("XDG_CONFIG_HOME", ""))
+    base = Path(environment.get("XDG_CONFIG_HOME", ""))
     return (base if base.is_absolute() else Path.home() / ".config") / "pipeline-worker" / "config.yml"
 
 
@@ -58,7 +58,7 @@ def load_settings(
         overrides = merged(overrides, _settings_in(variable, source))
         if bare_redis_url and variable.name == "REDIS_URL":
             fallback["redis_url"] = variable.value
-    path = config_path()
+    path = config_path(environment)
     document = Document(_read(path, optional=True), str(path))
     try:
         return document.validate(lambda saved: _validate(saved, fallback, overrides))
