@@ -2,11 +2,11 @@
 
 import re
 
-from pipeline_worker.distill.lines import Line
-from pipeline_worker.distill.ranking import P
+from pipeline_worker.distill.lines import GAP, Grade, Line, Zone
 
-GAP = "…"
-HEAD, TAIL = 210, 60
+THRIFT = 0.25
+"""At 0 the best lines win whatever their length; at 1, the best by the character."""
+HEAD, TAIL = 205, 40
 LONGEST_HEADLINE = 600
 SHORTEST_FOLDED = 12
 """Shorter lines, such as a closing brace, are structure and not repetition."""
@@ -15,12 +15,13 @@ POINTER = re.compile(r"[\s\d|]*[\^~]")
 
 
 def excerpt(lines: list[Line], values: list[float], budget: int, headline: int | None) -> str:
-    texts = [_shortened(line.text, HEAD) for line in lines]
-    order = sorted(range(len(lines)), key=lambda i: -values[i] / (len(texts[i]) + 20) ** P["cost"])
+    texts = [_shortened(line, HEAD) for line in lines]
+    useful = [
+        i for i, line in enumerate(lines) if line.zone is not Zone.CLEANUP or line.grade >= Grade.TROUBLE
+    ]
+    order = sorted(useful, key=lambda i: -values[i] / (len(texts[i]) + 20) ** THRIFT)
     if headline is not None:
-        texts[headline] = _shortened(lines[headline].text, max(HEAD, min(LONGEST_HEADLINE, budget // 8)))[
-            :budget
-        ]
+        texts[headline] = _shortened(lines[headline], max(HEAD, min(LONGEST_HEADLINE, budget // 8)))[:budget]
         order.insert(0, headline)
     chosen = _choose(order, texts, budget)
     if not chosen:
@@ -28,15 +29,17 @@ def excerpt(lines: list[Line], values: list[float], budget: int, headline: int |
     return _printed(chosen, texts)
 
 
-def _shortened(text: str, head: int) -> str:
-    text = text if POINTER.match(text) else PADDING.sub("  ", text)
-    head += min(len(text) - len(text.lstrip()), 40)
+def _shortened(line: Line, head: int) -> str:
+    text = line.text if POINTER.match(line.text) else PADDING.sub("  ", line.text)
+    if line.grade is Grade.FRAME and line.body.startswith("at "):
+        text = text[max(0, line.indent - 1) :]
+    head += min(line.indent, 40)
     return text if len(text) <= head + TAIL + 3 else f"{text[:head]} {GAP} {text[-TAIL:]}"
 
 
 def _choose(order: list[int], texts: list[str], budget: int) -> set[int]:
     chosen: set[int] = set()
-    said: set[str] = set()
+    said = {GAP}
     gap = len(GAP) + 1
     # The first line needs neither a gap nor a line break before it.
     left = budget + gap + 1

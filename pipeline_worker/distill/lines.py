@@ -7,11 +7,13 @@ from enum import Enum, IntEnum, auto
 from pipeline_worker.distill.cleaning import COMMAND, END, ERROR, RED, SECTION, UNMARK
 from pipeline_worker.distill.patterns import patterns
 
+GAP = "…"
+"""Stands for what was left out."""
 READ = 400
 """Patterns see this much of a line, half from each end, which bounds their cost."""
 # `gh` prints colour codes with a caret in place of the escape character.
 SPELLED_COLOUR = re.compile(r"\^\[\[[\d;]*m")
-VARIABLE = re.compile(r"(?<!\S)[^\s\d/\\]*+[\d/\\]\S*|'[^']*+'|\"[^\"]*+\"|`[^`]*+`")
+VARIABLE = re.compile(r"(?<=^@@ ).*|(?<!\S)[^\s\d/\\]*+[\d/\\]\S*|'[^']*+'|\"[^\"]*+\"|`[^`]*+`")
 SAME_DIGIT = str.maketrans("23456789", "11111111")
 
 
@@ -85,7 +87,7 @@ def read(marked_text: str) -> list[Line]:
 
 def without_prefix(text: str) -> str:
     if len(text) > READ:
-        text = f"{text[: READ // 2]} … {text[-READ // 2 :]}"
+        text = f"{text[: READ // 2]} {GAP} {text[-READ // 2 :]}"
     body = SPELLED_COLOUR.sub("", text).translate(UNMARK).strip()
     prefix = patterns("prefix").anchored.match(body)
     return body[prefix.end() :].lstrip() if prefix else body

@@ -1,10 +1,11 @@
 """Bound the work on a big log: keep its end, its failed steps' ends and what surrounds unusual errors."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import TypeVar
 
 from pipeline_worker.distill.cleaning import chunks, marked
-from pipeline_worker.distill.lines import Grade, grade, without_prefix
+from pipeline_worker.distill.lines import GAP, Grade, grade, without_prefix
 
 T = TypeVar("T")
 
@@ -13,13 +14,13 @@ WHOLE_LINES = 12_000
 TAIL = 120_000
 BEFORE, AFTER = 600, 2400
 WINDOWS = 120
-HITS_PER_NEEDLE = 12_000
+HITS_PER_NEEDLE = 6000
 GRADED = 6000
-SKIPPED = "[…]"
 
 STEP_ENDS = (b"##[error]Process completed", b'" exited with ', b":step_script")
 STEP_STARTS = (b"##[group]Run ", b"\x1b[32;1m$ ", b"\x1b[0K$ ", b"\n$ ")
 NEEDLES = (
+    b"rror:",
     b"rror",
     b"ERR",
     b"FAIL",
@@ -35,12 +36,12 @@ DIGITS = b"0123456789"
 
 
 def shortlist(log: bytes) -> str:
-    """Marked text of bounded size, with a SKIPPED line for each part left out."""
+    """Marked text of bounded size, with a GAP line for each part left out."""
     if len(log) <= WHOLE and log.count(b"\n") <= WHOLE_LINES:
         return marked(log)
     spans = [(0, AFTER), _before(log, len(log)), *_steps(log)]
     spans += [(hit - BEFORE, hit + AFTER) for hit in _errors(log)]
-    return f"\n{SKIPPED}\n".join(marked(log[start:end]) for start, end in _joined(log, spans))
+    return f"\n{GAP}\n".join(marked(log[start:end]) for start, end in _joined(log, spans))
 
 
 def _before(log: bytes, end: int) -> tuple[int, int]:
@@ -65,9 +66,10 @@ def _errors(log: bytes) -> list[int]:
     shapes: dict[bytes, tuple[int, bytes]] = {}
     for start, end in chunks(log):
         chunk = log[start:end]
-        for needle in NEEDLES:
-            for offset, line in _lines_with(chunk, needle, HITS_PER_NEEDLE * len(chunk) // len(log) + 1):
-                shapes.setdefault(line.translate(None, DIGITS), (start + offset, line))
+        for line in _suspects(chunk, HITS_PER_NEEDLE * len(chunk) // len(log) + 1):
+            shape = line.translate(None, DIGITS)
+            if shape not in shapes:
+                shapes[shape] = (start + chunk.find(line), line)
     graded = [
         (grade(without_prefix(marked(line))), offset)
         for offset, line in _ends(sorted(shapes.values()), GRADED)
@@ -78,15 +80,23 @@ def _errors(log: bytes) -> list[int]:
     return offsets
 
 
-def _lines_with(chunk: bytes, needle: bytes, most: int) -> Iterator[tuple[int, bytes]]:
+def _suspects(chunk: bytes, most: int) -> list[bytes]:
+    found = [list(islice(_lines_with(chunk, needle), most)) for needle in NEEDLES]
+    crowded = [needle for needle, lines in zip(NEEDLES, found, strict=True) if len(lines) == most]
+    if crowded:
+        # A flood of lines that differ only in their numbers must not hide the one that is new.
+        distinct = dict(zip(chunk.translate(None, DIGITS).split(b"\n"), chunk.split(b"\n"), strict=True))
+        folded = b"\n".join(distinct.values())
+        found += [list(islice(_lines_with(folded, needle), most)) for needle in crowded]
+    return [line for lines in found for line in lines]
+
+
+def _lines_with(chunk: bytes, needle: bytes) -> Iterator[bytes]:
     end = 0
-    for _ in range(most):
-        hit = chunk.find(needle, end)
-        if hit < 0:
-            return
-        start = max(chunk.rfind(b"\n", end, hit) + 1, hit - 300)
+    while (hit := chunk.find(needle, end)) >= 0:
+        start = max(chunk.rfind(b"\n", end, hit) + 1, end, hit - 300)
         end = chunk.find(b"\n", hit) + 1 or len(chunk)
-        yield hit, chunk[start : min(end, hit + 200)].rstrip()
+        yield chunk[start : min(end, hit + 200)].rstrip()
 
 
 def _ends(items: list[T], count: int) -> list[T]:

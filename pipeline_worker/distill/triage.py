@@ -65,7 +65,7 @@ def _ending(lines: list[Line]) -> list[Line]:
     told = [
         line for line in lines if line.zone is Zone.FAILED and line.grade not in skipped and not line.command
     ]
-    return told[-NEAR_END:]
+    return [line for line in told[-NEAR_END:] if not patterns("echo").find(line.body)]
 
 
 def _any(name: str, lines: list[Line]) -> bool:
