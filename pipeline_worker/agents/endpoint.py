@@ -88,6 +88,10 @@ def vendor_of_model(model: str) -> Vendor | None:
     return _matching(MODEL_NAMES, model.lower())
 
 
+def vendor_of_key(key: str) -> Vendor | None:
+    return _matching(KEY_SHAPES, key)
+
+
 def intended_vendor(agent: AgentSettings) -> Vendor | None:
     """The vendor that these settings point to, if any."""
     api = PROGRAM_APIS.get(agent.name) or agent.api
@@ -95,7 +99,7 @@ def intended_vendor(agent: AgentSettings) -> Vendor | None:
         vendor_of_url(agent.base_url)
         or (_vendor_of_api(api) if api else None)
         or vendor_of_model(agent.model)
-        or _matching(KEY_SHAPES, _own_key(agent))
+        or vendor_of_key(own_key(agent))
     )
 
 
@@ -105,11 +109,11 @@ def find_endpoint(agent: AgentSettings, vendor_keys: Mapping[Vendor, str]) -> En
     if url is None:
         return None
     host = vendor_of_url(url)
-    key = _own_key(agent) or (vendor_keys.get(host, "") if host else "")
+    key = own_key(agent) or (vendor_keys.get(host, "") if host else "")
     if host and not key:
         return None
     api = PROGRAM_APIS.get(agent.name) or agent.api or _likely_api(url, agent.model)
-    if host and (_matching(KEY_SHAPES, key) not in (None, host) or _vendor_of_api(api) != host):
+    if host and {vendor_of_key(key), vendor_of_model(agent.model), _vendor_of_api(api)} - {None, host}:
         raise BadInput(
             f"The {agent.name} agent's key, model and server belong to different vendors, so nothing was "
             f"sent to {URLS[host]}. Set its NAME, MODEL and API_KEY for one vendor."
@@ -150,7 +154,7 @@ def _vendor_of_api(api: Api) -> Vendor:
     return "anthropic" if api == "anthropic" else "openai"
 
 
-def _own_key(agent: AgentSettings) -> str:
+def own_key(agent: AgentSettings) -> str:
     return agent.api_key.get_secret_value() if agent.api_key else ""
 
 

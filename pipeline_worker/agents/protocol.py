@@ -1,6 +1,7 @@
 """One turn of a coding agent, whichever agent it is."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
@@ -71,6 +72,19 @@ class TurnResult(Generic[Answer]):
 
 class TurnFailed(NeedsPerson):
     """The agent crashed or ran out of time, or its provider refused us or is down."""
+
+    transcript = ""
+    """What had happened by then."""
+
+
+@contextmanager
+def keeping(transcript: list[str]) -> Iterator[None]:
+    """A turn that fails in this block takes its transcript with it."""
+    try:
+        yield
+    except TurnFailed as failure:
+        failure.transcript = "\n\n".join(transcript)
+        raise
 
 
 def out_of_time(seconds: float) -> TurnFailed:

@@ -1,6 +1,6 @@
 """A role's settings laid over the general ones."""
 
-from pipeline_worker.agents.endpoint import intended_vendor, vendor_of_url
+from pipeline_worker.agents.endpoint import intended_vendor, own_key, vendor_of_key, vendor_of_url
 from pipeline_worker.settings.agents import AgentSettings
 
 SMALL_MODEL_DEFAULTS = {"max_prompt_chars": 12_000, "files_per_turn": 3}
@@ -26,8 +26,9 @@ def _not_inherited(general: AgentSettings, role: AgentSettings) -> set[str]:
     other_vendor = vendor is not None and vendor != intended_vendor(general)
     if "base_url" in role.model_fields_set and role.base_url != general.base_url:
         return names | {"api_key", "api"} | ({"model"} if other_vendor else set())
-    # A gateway serves many vendors' models under its one key.
-    same_gateway = general.base_url and not vendor_of_url(general.base_url) and not role.api_key
-    if other_vendor and not same_gateway:
-        names |= {"api_key", "api", "base_url", "model"}
-    return names
+    gateway = bool(general.base_url) and not vendor_of_url(general.base_url)
+    if gateway and vendor_of_key(own_key(role)):
+        other_vendor = "base_url" not in role.model_fields_set
+    elif gateway and not role.api_key:
+        other_vendor = False  # It serves many vendors' models under its one key.
+    return names | ({"api_key", "api", "base_url", "model"} if other_vendor else set())

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from pipeline_worker.agents.endpoint import Endpoint
 from pipeline_worker.agents.pricing import Tally, load_prices
 from pipeline_worker.agents.prompts import fit_prompt, paragraphs
-from pipeline_worker.agents.protocol import Answer, Meter, Turn, TurnResult, out_of_time
+from pipeline_worker.agents.protocol import Answer, Meter, Turn, TurnResult, keeping, out_of_time
 from pipeline_worker.sandbox.protocol import Mode, Workspace
 from pipeline_worker.settings.agents import AgentSettings
 
@@ -52,13 +52,14 @@ class BuiltinAgent:
         prompt = fit_prompt(system + toolbox.attachment_note, turn.prompt, cap)
         tally = Tally(meter, self._settings.max_requests)
         conversation = Conversation(client, self._endpoint, toolbox, turn.answer, tally)
-        try:
-            async with asyncio.timeout(turn.timeout) as clock:
-                answer = await conversation.hold(system, paragraphs(prompt, toolbox.attachment_note))
-        except TimeoutError:
-            if clock.expired():
-                raise out_of_time(turn.timeout) from None
-            raise
+        with keeping(conversation.transcript):
+            try:
+                async with asyncio.timeout(turn.timeout) as clock:
+                    answer = await conversation.hold(system, paragraphs(prompt, toolbox.attachment_note))
+            except TimeoutError:
+                if clock.expired():
+                    raise out_of_time(turn.timeout) from None
+                raise
         return TurnResult(
             answer=answer,
             text=conversation.text,

@@ -52,7 +52,7 @@ class Toolbox:
             output = await offered[name].model_validate_json(arguments).use(self)
         except ValidationError as error:
             output = f"Error: {describe(error)}"
-        except (ToolError, ValueError, regex.error) as error:
+        except (ToolError, ValueError, RecursionError, regex.error) as error:
             output = f"Error: {error}"
         except OSError as error:
             output = f"Error: {error.strerror}."  # Its full text would name host paths.

@@ -24,6 +24,8 @@ class Copilot(Adapter):
         arguments = ["--output-format", "json", "--no-ask-user", "--no-auto-update", *job.model_option]
         arguments += ["--no-custom-instructions", "--disable-builtin-mcps", "--add-dir", job.attachments]
         arguments += ["--allow-all-tools", "--available-tools=view,grep,rg,glob" + TOOLS[job.access]]
+        if job.access == "full":  # Or it refuses any command that names a path outside the checkout.
+            arguments += ["--allow-all-paths", "--allow-all-urls"]
         env = self.probe_env(job.cache)
         if job.proxy is None:
             arguments += ["--usage-output-file", f"{job.folder}/{USAGE_FILE}"]

@@ -21,7 +21,7 @@ from pipeline_worker.agents.pricing import Tally
 from pipeline_worker.agents.programs.adapter import SYSTEM_FILE, Adapter, Job, Report
 from pipeline_worker.agents.programs.installed import Program
 from pipeline_worker.agents.prompts import cut_middle, paragraphs
-from pipeline_worker.agents.protocol import Turn, TurnFailed, out_of_time
+from pipeline_worker.agents.protocol import Turn, TurnFailed, keeping, out_of_time
 from pipeline_worker.agents.proxy.server import ModelProxy
 from pipeline_worker.sandbox.protocol import Command, Finished, Workspace
 
@@ -60,6 +60,11 @@ class ProgramRun:
         return self.workspace.mode == "bubblewrap"
 
     async def once(self, turn: Turn[Any], system: str, prompt: str, started: float) -> Report:
+        self.transcript += [f"[system]\n{system}", f"[prompt]\n{prompt}"]
+        with keeping(self.transcript):
+            return await self._once(turn, system, prompt, started)
+
+    async def _once(self, turn: Turn[Any], system: str, prompt: str, started: float) -> Report:
         async with self._connection() as connection:
             job, command = await self._prepare(turn, system, prompt, connection)
             seconds_left = max(turn.timeout - (time.monotonic() - started), 0.001)
@@ -67,7 +72,6 @@ class ProgramRun:
         if connection.proxy and connection.proxy.stopped.done():
             raise connection.proxy.stopped.result()
         output = (finished.stdout + b"\n" + finished.stderr).decode(errors="replace").strip()
-        self.transcript += [f"[system]\n{system}", f"[prompt]\n{job.prompt}"]
         self.transcript.append(f"[{self.name}]\n{cut_middle(output, TRANSCRIPT_CHARS)}")
         if finished.timed_out:
             raise out_of_time(turn.timeout)

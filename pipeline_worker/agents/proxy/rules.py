@@ -47,7 +47,9 @@ def vet(endpoint: Endpoint, route: str, raw: bytes) -> tuple[Endpoint, bytes]:
         raise Forbidden("The request is not a JSON object.")
     if body.get("model") != endpoint.model:
         raise Forbidden(f"Only the model {endpoint.model} is allowed.")
-    if name := next((name for name in REMOTE_FIELDS + STORED_FIELDS if body.get(name)), None):
+    if name := next(
+        (name for name in REMOTE_FIELDS + STORED_FIELDS if body.get(name) not in (None, False, [])), None
+    ):
         raise Forbidden(f"The field {name} is not allowed.")
     _check_tools(body.get("tools"))
     for part in _objects([body.get("system"), body.get("messages"), body.get("input")]):

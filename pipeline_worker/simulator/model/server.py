@@ -21,12 +21,13 @@ MODEL = "gpt-4.1"
 ANTHROPIC_MODEL = "claude-sonnet-4-5"
 
 Answer = Json | str
+Paths = Sequence[str] | Callable[[str], Sequence[str]]
 
 
 @dataclass
 class Script:
     when: str
-    read: Sequence[str]
+    read: Paths
     write: Mapping[str, str | None]
     run: Sequence[str]
     calls: Sequence[tuple[str, Json]]
@@ -78,7 +79,7 @@ class ScriptedModel:
         self,
         *,
         when: str = "",
-        read: Sequence[str] = (),
+        read: Paths = (),
         write: Mapping[str, str | None] | None = None,
         run: Sequence[str] = (),
         calls: Sequence[tuple[str, Json]] = (),
@@ -90,7 +91,7 @@ class ScriptedModel:
         """Script the next turn whose system prompt or prompt contains `when`.
 
         The model waits for `hold`, reads, writes (None deletes), runs, makes the raw tool `calls`, one
-        request each, and answers. Each request costs `tokens`. A callable answer is given the prompt.
+        request each, and answers. Each request costs `tokens`. A callable is given the prompt.
         """
         self._queued.append(Script(when, read, write or {}, run, calls, answer, hold, tokens, times))
 
@@ -181,7 +182,8 @@ async def scripted_model() -> AsyncIterator[ScriptedModel]:
 
 def _calls(script: Script, asked: Asked) -> list[Call]:
     dialect = dialect_of(asked.tools)
-    calls = [dialect.read(path) for path in script.read]
+    paths = script.read(asked.prompt) if callable(script.read) else script.read
+    calls = [dialect.read(path) for path in paths]
     for path, content in script.write.items():
         calls += [dialect.delete(path)] if content is None else dialect.write(path, content)
     return calls + [dialect.run(command) for command in script.run] + [Call(*call) for call in script.calls]
