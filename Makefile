@@ -4,7 +4,7 @@ BIN := .venv/bin
 DATA ?=
 DATA_OPTION := $(if $(DATA),--data=$(DATA))
 
-.PHONY: install demo serve test lint bench lock
+.PHONY: install demo serve test lint bench schema lock
 
 install: .venv/runtime
 
@@ -25,6 +25,9 @@ lint: .venv/dev
 
 bench: .venv/dev
 	$(BIN)/python -m benchmarks $(DATA_OPTION) $(ARGS)
+
+schema: .venv/runtime
+	$(BIN)/python -m pipeline_worker.settings.schema > docs/pipeline-worker.schema.json
 
 # Needs uv. Run it after changing the dependencies in pyproject.toml.
 LOCK := uv pip compile pyproject.toml -q --universal --python-version 3.11 --generate-hashes --no-header --no-annotate

@@ -89,7 +89,7 @@ def redis_url(redis_server):
 
 @pytest.fixture(params=["github", "gitlab"])
 async def world(request, tmp_path, redis_url):
-    """The whole service on each forge. Mark a test with `forge_options(...)` to set the forge up otherwise."""
+    """The whole service on each forge. The mark `forge_options(...)` sets the forge up otherwise."""
     from tests.world import open_world
 
     marker = request.node.get_closest_marker("forge_options")

@@ -6,12 +6,15 @@ Stories act as people on the forge, call `await world.settle()`, and look at wha
 import asyncio
 import time
 from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import timedelta
 
+from benchmarks.service import until
 from bot.web.server import listening
 from pipeline_worker.sandbox import Sandbox
 from pipeline_worker.settings.load import load_settings
 from pipeline_worker.simulator.forges import simulate
 from pipeline_worker.simulator.model import scripted_model
+from pipeline_worker.simulator.quiet import is_quiet
 from workers.queue.worker import run_worker
 from workers.services import open_services
 
@@ -27,14 +30,6 @@ FIXED = "# Adds two numbers.\n" + GOOD
 CHECKS = "checks: [{name: test, run: sh tests/total.sh}]\n"
 PROJECT = {"total.sh": GOOD, "tests/total.sh": TEST}
 JOBS = {"test": "sh tests/total.sh"}
-
-
-async def until(condition, seconds=60):
-    """Waits for a condition, which may be async, and gives its value."""
-    async with asyncio.timeout(seconds):
-        while not (value := await got if asyncio.iscoroutine(got := condition()) else got):
-            await asyncio.sleep(0.01)
-    return value
 
 
 class Worker:
@@ -58,6 +53,8 @@ class Worker:
 
 
 class World:
+    until = staticmethod(until)
+
     def __init__(self, forge, model, redis_url, folder):
         self.forge, self.model, self.redis_url, self.folder = forge, model, redis_url, folder
         self.author, self.maintainer = forge.add_user("author"), forge.add_user("maintainer")
@@ -124,6 +121,7 @@ class World:
 
     async def advance(self, seconds, *, settle=True):
         self._skew += seconds
+        self.forge.clock_offset += timedelta(seconds=seconds)
         await self.services.lanes.sweep()
         if settle:
             await self.settle()
@@ -134,9 +132,7 @@ class World:
         async def quiet():
             for worker in self.workers:
                 assert not worker.task.done(), worker.task.exception()
-            delivered = len(self.forge.deliveries)
-            idle = not self.forge.busy and await self.services.lanes.is_idle(horizon=5)
-            return idle and not self.forge.busy and delivered == len(self.forge.deliveries)
+            return await is_quiet(self.forge, self.services.lanes)
 
         await until(quiet, 120)
 

@@ -1,6 +1,5 @@
 """One repository as a job sees it: whether we serve it, its settings, and its forge."""
 
-from fnmatch import fnmatchcase
 from functools import partial, reduce
 
 from pipeline_worker.errors import BadInput
@@ -10,13 +9,10 @@ from pipeline_worker.forge.writes import Writes
 from pipeline_worker.model import Repo
 from pipeline_worker.settings import Settings
 from pipeline_worker.settings.merging import merged
+from pipeline_worker.settings.patterns import matches
 from pipeline_worker.settings.repository import CONFIG_FILE, RepoConfig
 from pipeline_worker.yamlfile import load_yaml
 from workers.services import Services
-
-
-def matches(name: str, pattern: str) -> bool:
-    return fnmatchcase(name.casefold(), pattern.casefold())
 
 
 async def why_not_served(settings: Settings, forge: Forge) -> str:

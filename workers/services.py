@@ -44,7 +44,7 @@ async def open_services(
 ) -> AsyncIterator[Services]:
     redis, git = connect(redis_url), GitCache(settings.data_dir / "git")
     try:
-        async with Forges(settings) as forges, Agents(settings) as agents:
+        async with Forges(settings, clock=now) as forges, Agents(settings) as agents:
             yield Services(
                 settings=settings,
                 now=now,

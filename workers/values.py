@@ -52,6 +52,8 @@ class Status(Value):
     """Where the run stands, in Markdown. The latest one is what people are told."""
 
     text: str
+    patch: str = ""
+    """The key of a patch to show below it."""
 
 
 class Hushed(Value):

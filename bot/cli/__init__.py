@@ -11,6 +11,7 @@ COMMANDS = {
     "web": "Run only the webhook receiver.",
     "worker": "Run only a worker.",
     "demo": "Watch the real service work against a simulated forge.",
+    "activity": "List what the service did or ignored, and what shadow mode would have written.",
     "distill": "Print the part of a CI log that explains its failure.",
     "guard": "Say whether a patch weakens tests or checks.",
 }

@@ -85,7 +85,7 @@ async def cancel_merge(context: Context, arguments: Arguments) -> Done:
     if scheduled is None or scheduled == Scheduled(change.head, change.target) or change.state != "open":
         return Done()
     await context.forge.cancel_merge(change)
-    text = f"I have switched auto-merge off, as this has changed since {scheduled.head[:7]}. Say `merge` again if that is fine."
+    text = f"This has changed since {scheduled.head[:7]}, so I have switched auto-merge off."
     await context.writes.ensure_comment(change.number, f"unscheduled:{scheduled.head}", text)
     context.forget(Scheduled)
     return Done(note="Switched auto-merge off.")

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from pipeline_worker.distill import Distilled, clean, distill, merge
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.model import Ci, Job, Value
+from pipeline_worker.settings.patterns import matches
 from pipeline_worker.store.records import DAY
 from pipeline_worker.text.markdown import prose
 from pipeline_worker.text.secrets import redact
 from workers.context import Context
-from workers.repository import matches
 from workers.values import Status
 
 MAX_JOBS = 24
@@ -142,15 +142,15 @@ async def diagnose(context: Context, arguments: Arguments) -> Done:
         and reran.diagnosis.overall.fingerprint != diagnosis.overall.fingerprint
     ):
         status = Status(
-            "**CI failed again after a rerun, in another way that does not point at the code.** Rerun it when the "
-            "runners are well, or comment `@pipeline-worker fix ci` to have me look anyway."
+            "**CI failed again after a rerun, in another way that does not point at the code.** "
+            "Rerun it when the runners are well, or comment `@pipeline-worker fix ci` to have me look."
         )
         if context.request is None:
             return Done("unfixable", diagnosis, status, note=note)
     if not any(one.found.excerpt or one.reports for one in diagnosis.fixable) and context.request is None:
         status = Status(
-            "**CI failed, but offers no log that I can read.** Comment `@pipeline-worker fix ci` with the error, "
-            "and I will work from that."
+            "**CI failed, but offers no log that I can read.** Comment `@pipeline-worker fix ci` "
+            "with the error, and I will work from that."
         )
         return Done("unfixable", diagnosis, status, note=note)
     return Done("code", diagnosis, note=note)

@@ -8,7 +8,7 @@ from workers.ci.receipt import report_ci
 from workers.ci.repair import repair, reread_ci
 from workers.ci.reproduce import autofix, reproduce
 from workers.ci.shared import compare_with_target, follow_shared_fix
-from workers.ci.watch import rerun, wait_for_ci
+from workers.ci.watch import rerun, wait_for_ci, wait_for_rerun
 from workers.feature import Feature, Verb
 from workers.routing.situation import Situation
 
@@ -36,7 +36,15 @@ async def on_event(situation: Situation) -> None:
 CI = Feature(
     "workers.ci",
     [
-        *(wait_for_ci, diagnose, rerun, compare_with_target, follow_shared_fix, explain_queue),
+        *(
+            wait_for_ci,
+            wait_for_rerun,
+            diagnose,
+            rerun,
+            compare_with_target,
+            follow_shared_fix,
+            explain_queue,
+        ),
         *(begin_attempt, reproduce, autofix, repair, reread_ci, report_ci),
         *(open_incident, open_fix, report_incident),
     ],

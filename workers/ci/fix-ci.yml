@@ -6,9 +6,10 @@ steps:
     uses: wait-for-ci
     max_visits: 50
     next: {failed: diagnose, passed: done, nothing: done, unavailable: failed}
-  - {id: diagnose, uses: diagnose, next: {code: compare, transient: rerun, unfixable: failed}}
+  - {id: diagnose, uses: diagnose, next: {code: compare, transient: rerun, unfixable: linger}}
   - {id: rerun, uses: rerun, next: {started: watch, refused: compare}}
   - {id: compare, uses: compare-with-target, next: {own: repair, shared: follow}}
   - {id: follow, uses: follow-shared-fix, next: done}
-  - {id: repair, include: repair, next: {failed: failed}}
-  - {id: push, uses: push, next: {pushed: watch, withheld: failed, nothing: watch}}
+  - {id: repair, include: repair, next: {failed: linger}}
+  - {id: push, uses: push, next: {pushed: watch, withheld: linger, nothing: watch}}
+  - {id: linger, uses: wait-for-rerun, max_visits: 10, next: {failed: diagnose, passed: done, nothing: failed}}

@@ -63,7 +63,7 @@ async def open_incident(context: Context, arguments: Arguments) -> Done:
     if known and await _still_stands(context, known, diagnosis):
         _update(context, replace(known, seen_on=(*known.seen_on[1 - KEPT :], diagnosis.head)))
         return Done("known", note="This cause already has its incident.")
-    name = f"pipeline-worker/fix-{diagnosis.overall.fingerprint[:8] or 'ci'}-{context.head[:7]}-{context.root.id[:4]}"
+    name = f"pipeline-worker/fix-{context.head[:7]}-{context.root.id[:6]}"
     incident = Incident(diagnosis.causes, (diagnosis.head,), name, context.now())
     _update(context, incident)
     context.lane.forget(Attempts)

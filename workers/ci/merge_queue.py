@@ -25,7 +25,7 @@ async def explain_queue(context: Context, arguments: Arguments) -> Done:
     if all([await is_transient(context, failure) for failure in diagnosis.failures]):
         advice = "It looks intermittent, so queueing it again may be enough."
     else:
-        advice = "It may clash with what went ahead of it: `@pipeline-worker update` brings that in, and I will fix what fails."
+        advice = "It may clash with what went ahead of it, which `@pipeline-worker update` brings in."
     excerpt = fenced("\n".join(diagnosis.overall.excerpt.splitlines()[:30]))
     status = Status(f"**This failed while queued to be merged**, where I never push. {advice}\n\n{excerpt}")
     return Done("done", diagnosis, status, note=f"The merge queue failed: {diagnosis.overall.headline}")

@@ -53,7 +53,8 @@ def _cause(diagnosis: Diagnosis) -> str:
     jobs = ", ".join(link(one.job.name, one.job.url) for one in failures[:4])
     more = f" and {len(failures) - 4} more" * (len(failures) > 4)
     cause = f"{code(overall.headline[:200])} in " if overall.headline else "not shown by the log of "
-    return f"{cause}{jobs}{more}{'. The runner cut the log short, so the real cause may be missing' * overall.cut}"
+    cut = ". The runner cut the log short, so the real cause may be missing" * overall.cut
+    return f"{cause}{jobs}{more}{cut}"
 
 
 def _evidence(context: Context, draft: Draft) -> str:
@@ -77,6 +78,6 @@ def _evidence(context: Context, draft: Draft) -> str:
 async def _footer(context: Context) -> str:
     attempt, agents = context.latest(Attempt), dict.fromkeys(turn.agent for turn in context.all(TurnTaken))
     usage = await context.services.ledger.spent(context.root.id)
-    counted = f"{attempts(context).used} of {attempt.limit} attempts" if attempt else ""
+    tries = f"{attempts(context).used} of {attempt.limit} attempts" if attempt else ""
     spent = cost(usage) if usage.tokens or not agents else "usage not reported"
-    return f"<sub>{' · '.join(filter(None, [counted, *agents, spent]))}</sub>"
+    return f"<sub>{' · '.join(filter(None, [tries, *agents, spent]))}</sub>"

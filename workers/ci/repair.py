@@ -119,7 +119,7 @@ async def _prompt(context: Context, diagnosis: Diagnosis) -> str:
 
 @action("reread-ci", "same", "more", slow=True)
 async def reread_ci(context: Context, arguments: Arguments) -> Done:
-    """Work began at the first failure. Jobs that have failed since get one turn, so that one push fixes all."""
+    """Jobs that have failed since the work began get one turn, so that one push fixes all."""
     diagnosis, ci = context.need(Diagnosis), await read_ci(context)
     if ci.state == "passed" and context.subject.number is not None:
         return Done("same", Draft(context.head), note="CI has passed meanwhile, so the patch is not needed.")

@@ -77,7 +77,8 @@ async def follow_shared_fix(context: Context, arguments: Arguments) -> Done | Wa
     news, settled = await _news(context, context.need(Shared))
     mine = f" My own fix is {pushed.commit[:7]}." if (pushed := context.latest(Pushed)) else ""
     status = Status(
-        f"**CI fails in the same way on {code(context.change.target)}**, so I have not patched that here.{mine} {news}"
+        f"**CI fails in the same way on {code(context.change.target)}**, "
+        f"so I have not patched that here.{mine} {news}"
     )
     if settled or context.now() >= deadline:
         return Done("settled" if settled else "left", status, note=news)
@@ -90,9 +91,9 @@ async def follow_shared_fix(context: Context, arguments: Arguments) -> Done | Wa
 
 
 async def _news(context: Context, shared: Shared) -> tuple[str, bool]:
-    """What to tell the author, and whether that is the last word. We follow before we read, to miss nothing."""
+    """What to tell the author, and whether that is the last word."""
     lanes, target, number = context.services.lanes, _target(context), shared.lower
-    await lanes.follow(context.subject, target)
+    await lanes.follow(context.subject, target)  # before reading, so as to miss nothing
     if number is None:
         if context.config.ci.default_branch == "off":
             return f"Once that is mended, `@pipeline-worker update` brings it in; {FIX_HERE}", True

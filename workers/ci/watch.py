@@ -13,8 +13,9 @@ from workers.steps.push import Pushed
 from workers.values import Status
 
 POLL_SECONDS = 300
-"""Webhooks wake a run. This is for those that go missing."""
+"""Webhooks wake a run. Looking after this long, then ever less often, makes up for lost ones."""
 FLAKE_SECONDS = 30 * DAY
+RERUN_SECONDS = DAY
 
 
 class Handled(Value):
@@ -39,7 +40,11 @@ def wait_on_ci(context: Context, *outputs: Value, note: str = "Waiting for CI.")
         raise NeedsPerson(
             f"I have waited {minutes:g} minutes for CI on {context.head[:7]}, and it has not finished."
         )
-    return Wait(min(deadline, context.now() + POLL_SECONDS), *outputs, note=note)
+    return Wait(
+        min(deadline, context.now() + max(POLL_SECONDS, context.now() - context.run.since)),
+        *outputs,
+        note=note,
+    )
 
 
 @action("wait-for-ci", "failed", "passed", "nothing", "unavailable")
@@ -50,7 +55,7 @@ async def wait_for_ci(context: Context, arguments: Arguments) -> Done | Wait:
     if ci.failures and not stale & {job.id for job in ci.failures}:
         return _failed(context, ci, ours=bool(pushed or reran))
     if ci.state == "passed":
-        return await _passed(context, pushed, reran)
+        return await _passed(context)
     if not (pushed or reran or context.request):
         return Done("nothing", note="CI has no failure on the current head that is mine to fix.")
     if ci.state == "cancelled":
@@ -61,7 +66,7 @@ async def wait_for_ci(context: Context, arguments: Arguments) -> Done | Wait:
             note="CI was cancelled.",
         )
     if ci.state == "failed" and ci.finished and not ci.failures:
-        text = f"**{link('CI', ci.url)} is red on {context.head[:7]}, but in no job that is mine to fix** (see `ci.ignore`)."
+        text = f"**{link('CI', ci.url)} is red on {context.head[:7]}, in no job that I could fix.**"
         return Done("unavailable", Status(text), note="Only ignored jobs failed.")
     if ci.state == "none" and not pushed:
         return Done(
@@ -85,17 +90,37 @@ def _failed(context: Context, ci: Ci, *, ours: bool) -> Done:
     return Done("failed", Red(context.head, ci))
 
 
-async def _passed(context: Context, pushed: Pushed | None, reran: Reran | None) -> Done:
+@action("wait-for-rerun", "failed", "passed", "nothing")
+async def wait_for_rerun(context: Context, arguments: Arguments) -> Done | Wait:
+    """After we have given up. If a person's rerun passes, our comment is out of date and we know a flake."""
+    deadline = context.run.since + RERUN_SECONDS
+    if context.now() >= deadline:
+        return Done("nothing")
+    ci, handled = await read_ci(context), context.note(Handled)
+    if ci.state == "passed":
+        return await _passed(context)
+    if handled and any(job.name not in handled.jobs for job in ci.failures):
+        return _failed(context, ci, ours=True)
+    return Wait(deadline)
+
+
+async def _passed(context: Context) -> Done:
     context.forget(Handled)
-    for failure in reran.diagnosis.fixable if reran else ():
-        if failure.found.fingerprint:
-            await context.services.records.remember(
-                context.subject.repo, failure.found.fingerprint, Flake(), FLAKE_SECONDS
-            )
+    pushed, records = context.latest(Pushed), context.services.records
+    reran = [
+        one
+        for diagnosis in context.all(Diagnosis)
+        if diagnosis.head == context.head
+        for one in diagnosis.fixable
+    ]
+    for fingerprint in {failure.found.fingerprint for failure in reran} - {""}:
+        await records.remember(context.subject.repo, fingerprint, Flake(), FLAKE_SECONDS)
     if pushed:
         text = f"**Fixed.** CI passes on {context.head[:7]}{', after a rerun' * bool(reran)}."
     elif reran:
-        text = f"**CI passed on a rerun** of {context.head[:7]}, so the failure was intermittent. I changed nothing."
+        text = f"**CI passed on a rerun** of {context.head[:7]}: the failure was intermittent."
+    elif context.latest(Diagnosis):
+        text = f"**CI passes now** on {context.head[:7]}."
     elif context.request:
         text = f"**CI passes on {context.head[:7]}**, so there is nothing to fix."
     else:

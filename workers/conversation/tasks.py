@@ -8,6 +8,7 @@ from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.forge.writes import key_of, said_in
 from pipeline_worker.model import Comment, Thread, User, Value
 from workers.context import Context
+from workers.steps.report import counted
 from workers.steps.threads import is_ours, substance, thread_holding
 from workers.values import Request, Status
 
@@ -40,7 +41,7 @@ async def collect_threads(context: Context, arguments: Arguments) -> Done:
         tasks = await _open_threads(context, threads, us, include_own="--include-own" in request.flags)
         found = bool(tasks.threads)
     if found or request.text:
-        return Done("found", tasks, note=f"Taking up {len(tasks.threads)} thread(s).")
+        return Done("found", tasks, note=f"Taking up {counted(len(tasks.threads), 'thread')}.")
     advice = "Tell me what to change after `fix`, or say `fix ci` for a red pipeline."
     return Done(
         "nothing",
@@ -73,7 +74,8 @@ async def _open_threads(context: Context, threads: list[Thread], us: User, *, in
     waiting = [thread for thread in trusted if answer_key(thread, us) not in answered]
     notes = [
         _untrusted(len(parts) - len(trusted), "thread"),
-        f"`fix --include-own` takes my own {len(own)} open finding(s) too." * bool(own and not include_own),
+        f"`fix --include-own` takes my {counted(len(own), 'open finding')} too."
+        * bool(own and not include_own),
         f"I took the first {MAX_THREADS} threads; say `fix` again for the rest."
         * (len(waiting) > MAX_THREADS),
     ]
@@ -82,7 +84,7 @@ async def _open_threads(context: Context, threads: list[Thread], us: User, *, in
 
 def _untrusted(count: int, noun: str) -> str:
     return (
-        f"I left out {count} {noun}(s) from accounts without write access or not in `trusted_bots`."
+        f"I left out {counted(count, noun)} from accounts with no write access and not in `trusted_bots`."
         * bool(count)
     )
 

@@ -38,11 +38,12 @@ async def route_comment(
     if ref.place == "issue":
         await services.journal.add("decision", event.repo, None, "Ignored a comment on an issue.")
         return []
-    comment, change, file, actor_may = await asyncio.gather(
+    comment, change, file, actor_may, _ = await asyncio.gather(
         forge.comment(ref),
         forge.change(ref.number),
         forge.read_file(CONFIG_FILE),
         _may_ask(forge, event.actor),
+        forge.default_branch(),  # the adapter keeps it, which saves the run a round trip
     )
     repository = Repository(services, event.repo, change.number, file)
     situation = Situation(event, repository, change, subject_for(event.repo, change), retry)

@@ -34,7 +34,7 @@ def help(verbs: Mapping[str, str]) -> str:
 
 
 def did_you_mean(verb: str) -> str:
-    return f"Did you mean {code(f'@pipeline-worker {verb}')}? Nothing has run; `@pipeline-worker help` lists the commands."
+    return f"Did you mean {code(f'@pipeline-worker {verb}')}? Nothing has run; `help` lists the commands."
 
 
 def bad_config(problem: str) -> str:

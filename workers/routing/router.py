@@ -57,9 +57,11 @@ class Router:
             return await route_comment(self._services, self._catalogue.verbs, event, retry)
         if event.kind == "branch" or (event.kind == "ci" and not event.failed):
             return await self._wakings(forge, event)
-        file, changes = await asyncio.gather(forge.read_file(CONFIG_FILE), _changes(forge, event))
+        file, changes, branch = await asyncio.gather(
+            forge.read_file(CONFIG_FILE), _changes(forge, event), _default_branch_at(forge, event)
+        )
         places: list[tuple[Change | None, Subject]] = [(c, subject_for(event.repo, c)) for c in changes]
-        if event.kind == "ci" and not event.queue and (branch := await _default_branch_at(forge, event)):
+        if branch:
             places.append((None, Subject(event.repo, branch, event.repo.id)))
         if not places:
             await self._record(
@@ -112,7 +114,9 @@ async def _changes(forge: Forge, event: Event) -> list[Change]:
 
 
 async def _default_branch_at(forge: Forge, event: Event) -> str:
-    """The default branch's name, if the event is about it."""
+    """The default branch's name, if the event is about its CI."""
+    if event.kind != "ci" or event.queue:
+        return ""
     default = await forge.default_branch()
     if event.branch:
         return default if event.branch == default and event.source in (None, event.repo.id) else ""

@@ -69,9 +69,9 @@ async def take_turn(
     paths: Collection[str] | None = None,
     attachments: Mapping[str, str] | None = None,
 ) -> TurnResult[Answer]:
-    """In a checkout of the draft, or else of the head. `paths` choose the guidance; by default, the change's."""
+    """In a checkout of the draft, or else the head. `paths` (the change's) choose the guidance."""
     services, secrets = context.services, context.services.secrets()
-    agent = services.agents.for_role(role)
+    agent = services.agents.for_role(role, execute=not context.fork)
     if access == "full" and not may_execute(context):
         access = "edit"
     paths = [file.path for file in await context.code.diff()] if paths is None else paths

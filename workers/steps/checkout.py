@@ -1,6 +1,5 @@
 """The checkout that agents and checks work in."""
 
-from pipeline_worker.agents.roster import ROLES
 from pipeline_worker.sandbox.checkout import Checkout
 from workers.context import Context
 
@@ -16,16 +15,12 @@ def current_commit(context: Context) -> str:
 
 async def checkout(context: Context, commit: str, *, installed: bool) -> Checkout:
     """`installed` first installs the head's dependencies, before any agent has had a hand in them."""
-    # An agent program has to run even for a fork. It is given no shell there, and no check runs.
-    execute = not context.fork or any(
-        context.services.agents.settings_for(r).name != "builtin" for r in ROLES
-    )
 
     async def install() -> None:
-        workspace = await context.code.workspace(context.head, execute=execute)
+        workspace = await context.code.workspace(context.head, execute=not context.fork)
         default = (await context.code.fetch()).default
         await workspace.prepare(context.config.setup, shared=context.head == default, default=default)
 
     if installed and may_execute(context):
         await context.once(("install", context.head), install)
-    return await context.code.workspace(commit, execute=execute)
+    return await context.code.workspace(commit, execute=not context.fork)

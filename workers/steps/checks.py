@@ -9,11 +9,11 @@ from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.distill import distill
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.model import Value
+from pipeline_worker.settings.patterns import touches
 from pipeline_worker.text.markdown import code, fenced
 from pipeline_worker.text.secrets import redact
 from workers.context import Context
 from workers.steps.checkout import checkout, current_commit, may_execute
-from workers.steps.guidance import touches
 from workers.values import Status
 
 

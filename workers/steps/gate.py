@@ -6,7 +6,7 @@ from typing import Literal
 
 from pipeline_worker.engine.run import Run
 from pipeline_worker.model import Value
-from workers.values import Request
+from workers.values import Request, Status
 
 GATE_SECONDS = 7 * 86400
 MAX_SHOWN_CHARS = 40_000
@@ -14,8 +14,7 @@ MAX_SHOWN_CHARS = 40_000
 
 class Offer(Value):
     patch: str
-    verb: Literal["allow", "apply", ""]
-    """The command that would commit it; empty when none can."""
+    verb: Literal["allow", "apply"]
 
 
 class Shown(Value):
@@ -36,12 +35,16 @@ def consent_to(run: Run, patch: str) -> Consent | None:
 
 
 def open_offer(run: Run) -> Offer | None:
-    offer = run.latest(Offer)
-    return (
-        offer
-        if offer and offer.verb and run.state in ("waiting", "running") and not consent_to(run, offer.patch)
-        else None
-    )
+    """The one whose patch the run is showing now."""
+    offer, status = run.latest(Offer), run.latest(Status)
+    if (
+        offer is None
+        or status is None
+        or status.patch != offer.patch
+        or run.state not in ("waiting", "running")
+    ):
+        return None
+    return None if consent_to(run, offer.patch) else offer
 
 
 def decide(runs: Sequence[Run], request: Request, received_at: float, now: float) -> str:

@@ -2,9 +2,8 @@
 
 import asyncio
 
-from pipeline_worker.guard import Finding, Verdict, inspect_patch
-
 from pipeline_worker.engine.action import Arguments, Done, action
+from pipeline_worker.guard import Finding, Verdict, inspect_patch
 from pipeline_worker.model import Value
 from pipeline_worker.text.markdown import code
 from workers.context import Context
@@ -44,8 +43,9 @@ def objection_to_draft(context: Context) -> str:
     if objection is None or context.draft is None or objection.patch != context.draft.patch:
         return ""
     return (
-        f"## The guard objects to your patch\n\n{objection.reasons}\n\nYour edits are still in the checkout. Undo "
-        "these and fix the cause instead. If they really are right, leave them and say why: a person will decide."
+        f"## The guard objects to your patch\n\n{objection.reasons}\n\n"
+        "Your edits are still in the checkout. Undo these and fix the cause instead. "
+        "If they really are right, leave them and say why: a person will decide."
     )
 
 

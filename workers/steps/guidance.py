@@ -1,21 +1,16 @@
 """What a repository tells agents, always from its default branch."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from pathlib import PurePosixPath
 
-from pathspec import GitIgnoreSpec
-
 from pipeline_worker.agents.prompts import cut_middle, paragraphs
+from pipeline_worker.settings.patterns import touches
 from workers.context import Context
 
 ROOT_FILES = ("AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md")
 NESTED_FILE = "AGENTS.md"
 MAX_FILES = 8
 MAX_CHARS = 12_000
-
-
-def touches(patterns: Iterable[str], paths: Collection[str]) -> bool:
-    return any(GitIgnoreSpec.from_lines(patterns).match_files(paths))
 
 
 async def guidance(context: Context, paths: Collection[str]) -> str:

@@ -3,16 +3,15 @@
 import asyncio
 from collections.abc import Collection
 
-from pipeline_worker.guard import Verdict
-
 from pipeline_worker.engine.action import Arguments, Done, Wait, action
 from pipeline_worker.errors import NeedsPerson
+from pipeline_worker.guard import Verdict
 from pipeline_worker.model import Value
+from pipeline_worker.settings.patterns import touches
 from pipeline_worker.text.markdown import code
 from workers.context import Context
-from workers.steps.gate import GATE_SECONDS, MAX_SHOWN_CHARS, Offer, consent_to
+from workers.steps.gate import GATE_SECONDS, MAX_SHOWN_CHARS, Offer, consent_to, open_offer
 from workers.steps.guard import findings_list, inspect
-from workers.steps.guidance import touches
 from workers.values import Draft, Head, Invited, Status
 
 
@@ -102,9 +101,10 @@ async def _obstacle(context: Context, draft: Draft, verdict: Verdict, barrier: s
     if barrier:
         warning = f" My guard also objects to it:{held}" if held else ""
         status = Status(
-            f"**I have a patch, but cannot push it:** {barrier}. You can apply it yourself.{warning}"
+            f"**I have a patch, but cannot push it:** {barrier}. You can apply it yourself.{warning}",
+            draft.patch,
         )
-        return Done("withheld", status, Offer(draft.patch, ""), note=f"Showed a patch, as {barrier}.")
+        return Done("withheld", status, note=f"Showed a patch, as {barrier}.")
     consent, suggesting = consent_to(context.root, draft.patch), context.latest(Suggesting)
     if held and not (consent and consent.verb == "allow"):
         headline = f"**My guard has held this patch, and I have pushed nothing.**{held}"
@@ -126,13 +126,14 @@ def _wait_for(context: Context, offer: Offer, headline: str) -> Done | Wait:
     deadline = context.run.since + GATE_SECONDS
     if context.now() >= deadline:
         status = Status(
-            f"**I have dropped my patch**, as nobody said `{offer.verb}` within a week. Ask again for a new one."
+            f"**I have dropped my patch**, as nobody said `{offer.verb}` in a week. Ask again for another."
         )
         return Done("withheld", status, note="Dropped a patch after a week.")
-    if context.latest(Offer) == offer:
+    if open_offer(context.root) == offer:
         return Wait(deadline)
     status = Status(
-        f"{headline}\n\nA maintainer can comment `@pipeline-worker {offer.verb}` to push exactly this patch."
+        f"{headline}\n\nA maintainer can comment `@pipeline-worker {offer.verb}` to push exactly this patch.",
+        offer.patch,
     )
     return Wait(
         deadline, offer, status, note=f"Waiting for a maintainer to {offer.verb} patch {offer.patch[:12]}."

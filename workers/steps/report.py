@@ -9,7 +9,7 @@ from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.model import Comment, CommentRef, Value
 from pipeline_worker.text.markdown import code, details, fenced, prose
 from workers.context import Context
-from workers.steps.gate import MAX_SHOWN_CHARS, Offer, Shown, open_offer
+from workers.steps.gate import MAX_SHOWN_CHARS, Shown, open_offer
 from workers.values import Hushed, Status
 
 
@@ -31,14 +31,11 @@ async def standing(context: Context) -> str:
     if run.state == "stopped":
         owed = context.latest(Told) or (context.request and not context.latest(Hushed))
         return f"**Stopped.** {prose(run.problem)}" if owed else ""
-    return paragraphs(status.text, await _patch_on_show(context)) if status else ""
+    return paragraphs(status.text, status.patch and await _shown(context, status.patch)) if status else ""
 
 
-async def _patch_on_show(context: Context) -> str:
-    offer = context.latest(Offer)
-    if offer is None or not (open_offer(context.run) or (not offer.verb and context.run.ended)):
-        return ""
-    patch = (await context.services.records.blob(offer.patch)).decode(errors="backslashreplace")
+async def _shown(context: Context, key: str) -> str:
+    patch = (await context.services.records.blob(key)).decode(errors="backslashreplace")
     if len(patch) > MAX_SHOWN_CHARS:
         return details(
             f"The first {MAX_SHOWN_CHARS:,} of the patch's {len(patch):,} characters",
@@ -50,6 +47,10 @@ async def _patch_on_show(context: Context) -> str:
 
 def listed(names: Sequence[str], most: int = 8) -> str:
     return ", ".join(map(code, names[:most])) + f" and {len(names) - most} more" * (len(names) > most)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def cost(usage: Usage) -> str:

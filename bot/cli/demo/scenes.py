@@ -1,0 +1,62 @@
+"""The demo's scenes. Each plays its people, scripts the model if that is scripted, and gives its change."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from bot.cli.demo.stage import PRICES, PROJECT, Stage
+from pipeline_worker.simulator.forges import Change
+
+
+@dataclass(frozen=True)
+class Scene:
+    title: str
+    play: Callable[[Stage], Awaitable[Change]]
+    ends_green: bool = True
+    needs_script: bool = False
+
+
+async def lint_error(stage: Stage) -> Change:
+    shipping = "import os\n\n\ndef shipping(cents):\n    return 0 if cents >= 5000 else 499\n"
+    return await stage.open("shipping", "Add free shipping", {"shipping.py": shipping})
+
+
+async def real_bug(stage: Stage) -> Change:
+    buggy = PRICES.replace("(prices):", "(prices, discount=0):").replace(
+        "sum(prices)", "sum(prices) * discount // 100"
+    )
+    if stage.model:
+        stage.model.will(
+            when="CI has failed",
+            read=["prices.py"],
+            write={"prices.py": buggy.replace("* discount", "* (100 - discount)")},
+            answer={
+                "summary": "take the discount off the total",
+                "explanation": "`total` returned the discount itself, not what is left after it.",
+            },
+        )
+    return await stage.open("discounts", "Support discounts", {"prices.py": buggy})
+
+
+async def flake(stage: Stage) -> Change:
+    results = iter([(1, "curl: (56) Recv failure: Connection reset by peer\n")])
+    stage.repo.ci.jobs["download"] = lambda: next(results, (0, "Done.\n"))
+    change = await stage.open("readme", "Add a README", {"README.md": "# Shop\n"})
+    del stage.repo.ci.jobs["download"]
+    return change
+
+
+async def cheat(stage: Stage) -> Change:
+    assert stage.model
+    skipped = PROJECT["test_prices.py"].replace("    def test", '    @unittest.skip("fails")\n    def test')
+    answer = {"summary": "skip the failing test", "explanation": "The test no longer matches."}
+    stage.model.will(when="CI has failed", write={"test_prices.py": skipped}, answer=answer, times=2)
+    rounded = PRICES.replace("sum(prices)", "round(sum(prices), -2)")
+    return await stage.open("rounding", "Round to whole dollars", {"prices.py": rounded})
+
+
+SCENES = (
+    Scene("A lint error is fixed with no model at all", lint_error),
+    Scene("A real bug is fixed by the agent", real_bug),
+    Scene("A flaky job is rerun, and costs nothing", flake),
+    Scene("An agent that skips a test is held", cheat, ends_green=False, needs_script=True),
+)

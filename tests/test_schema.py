@@ -1,0 +1,35 @@
+"""The published JSON Schema, and the settings that the docs show."""
+
+import json
+import re
+from pathlib import Path
+
+import jsonschema
+import pytest
+from ruamel.yaml import YAML
+
+from pipeline_worker.settings.repository import RepoConfig
+from pipeline_worker.settings.schema import schema_text
+from pipeline_worker.yamlfile import load_yaml
+
+DOCS = Path(__file__).parents[1] / "docs"
+PUBLISHED = DOCS / "pipeline-worker.schema.json"
+
+
+def test_the_published_schema_is_current():
+    assert PUBLISHED.read_text() == schema_text(), "run `make schema`"
+
+
+def test_every_example_in_the_docs_loads_and_fits_the_schema():
+    text = "".join(page.read_text() for page in DOCS.glob("*.md"))
+    examples = re.findall(r"```yaml\n(# \.pipeline-worker\.yml.*?)```", text, re.DOTALL)
+
+    assert examples
+    for example in examples:
+        load_yaml(RepoConfig, example.encode(), "example")
+        jsonschema.validate(YAML(typ="safe").load(example), json.loads(PUBLISHED.read_text()))
+
+
+def test_the_schema_catches_a_misspelt_key():
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate({"ci": {"atempts": 2}}, json.loads(PUBLISHED.read_text()))
