@@ -2,5 +2,6 @@
 
 from pipeline_worker.sandbox.checkout import Checkout
 from pipeline_worker.sandbox.sandbox import Sandbox
+from pipeline_worker.sandbox.setup import SetupResult
 
-__all__ = ["Checkout", "Sandbox"]
+__all__ = ["Checkout", "Sandbox", "SetupResult"]

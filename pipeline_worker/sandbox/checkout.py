@@ -4,28 +4,18 @@ import asyncio
 import os
 from collections.abc import AsyncIterator, Collection
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from pipeline_worker.errors import BadInput, NeedsPerson
 from pipeline_worker.git import Clone, folders
-from pipeline_worker.sandbox.launch import Bubblewrap, JobFolders, Unconfined
+from pipeline_worker.sandbox.confinement import Confinement
+from pipeline_worker.sandbox.installer import Installer
+from pipeline_worker.sandbox.launch import Extras, JobFolders
 from pipeline_worker.sandbox.protocol import HOME, Command, Finished, Mode
+from pipeline_worker.sandbox.setup import SetupResult
 from pipeline_worker.sandbox.supervise import Supervisor
 from pipeline_worker.sandbox.worktree import WorkTree
-from pipeline_worker.settings.sandbox import SandboxSettings
-
-
-@dataclass(frozen=True)
-class Confinement:
-    """How a worker runs commands, and where it keeps their files."""
-
-    mode: Mode
-    launcher: Bubblewrap | Unconfined | None
-    settings: SandboxSettings
-    folder: Path
-    why_not: str = ""
-    """Why nothing is executed, and the remedy."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +40,9 @@ class Checkout:
         self._head = self._target = commit
         self._made: _Made | None = None
         self._lock = asyncio.Lock()
+        self._indexes: Extras | None = None
+        self._setup: SetupResult | None = None
+        self._setup_lock = asyncio.Lock()
 
     @property
     def mode(self) -> Mode:
@@ -59,11 +52,43 @@ class Checkout:
         return (await self._make()).job.checkout
 
     async def run(self, command: Command) -> Finished:
+        """The command can reach the operator's package indexes, and nothing else."""
+        async with self._lock:
+            self._indexes = self._indexes or await self._stack.enter_async_context(
+                self._confinement.egress(())
+            )
+        return await self.run_with(command, self._indexes)
+
+    async def run_with(self, command: Command, extras: Extras) -> Finished:
         launcher = self._confinement.launcher
         if launcher is None:
             raise NeedsPerson(f"Commands cannot run here. {self._confinement.why_not}")
         made = await self._make()
-        return await made.supervisor.run(launcher.launch(command, made.job, made.object_folders), command)
+        command = replace(
+            command, ports=extras.ports | dict(command.ports), env=extras.env | dict(command.env)
+        )
+        launch = launcher.launch(command, made.job, made.object_folders | extras.files)
+        return await made.supervisor.run(launch, command)
+
+    async def prepare(self, setup: str | None, *, shared: bool, default: str | None = None) -> SetupResult:
+        """Install dependencies, once. None detects the command, and "" means that there is none.
+
+        `shared` says that this is the default branch, whose set-up alone may fill the cache. On another
+        branch, give the default branch's head as `default`: if the lock files are equal, that is what is
+        set up and cached.
+        """
+        async with self._setup_lock:
+            if self._setup is None:
+                installer = Installer(self._confinement, self._clone, self._sibling)
+                self._setup = await installer.prepare(
+                    self, self._head, setup, self._head if shared else default
+                )
+            return self._setup
+
+    async def leftovers(self) -> tuple[JobFolders, list[bytes]]:
+        """The job's folders, and what `scratch` blocks have left in the checkout."""
+        made = await self._make()
+        return made.job, made.files.leftovers()
 
     async def write_home(self, name: str, content: bytes) -> str:
         path = PurePosixPath(name)
@@ -113,6 +138,11 @@ class Checkout:
                 await self._disown(self._target, ignored)
                 await self.switch(head)
             await self._disown(before, ignored)
+
+    @asynccontextmanager
+    async def _sibling(self, commit: str) -> AsyncIterator["Checkout"]:
+        async with AsyncExitStack() as stack:
+            yield Checkout(self._confinement, self._clone, commit, stack)
 
     async def _disown(self, tree: str, ignored: set[bytes]) -> None:
         async with self._lock:

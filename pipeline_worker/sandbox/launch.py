@@ -1,9 +1,10 @@
 """The command lines that start a job's programs, under bubblewrap or unconfined."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pipeline_worker.sandbox.protocol import CHECKOUT, HOME, Command
@@ -30,11 +31,16 @@ _OWN_ETC = {
 }
 # Applications and their settings are often kept here, among the system's programs.
 _PRIVATE_IN_USR = (Path("/usr/src"), Path("/usr/local/src"), Path("/usr/local/etc"), Path("/usr/local/var"))
+_USERS_NETWORK = re.compile(r"(?i)(https?|no)_proxy|(pip|uv|npm_config)_\w+|ssl_cert_\w+|node_extra_ca_certs")
 _ENVIRONMENT = {
     "LANG": "C.UTF-8",
     "TERM": "dumb",
     "CI": "true",
     "NO_COLOR": "1",
+    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+    "npm_config_audit": "false",
+    "npm_config_fund": "false",
+    "npm_config_update_notifier": "false",
     # Python would trust stale bytecode after an edit that keeps a file's size and second.
     "PYTHONDONTWRITEBYTECODE": "1",
 }
@@ -67,6 +73,16 @@ class JobFolders:
 
 
 @dataclass(frozen=True)
+class Extras:
+    """What the sandbox itself adds to a command, such as a way to its proxy."""
+
+    ports: dict[int, Path] = field(default_factory=dict)
+    env: dict[str, str] = field(default_factory=dict)
+    files: dict[str, Path] = field(default_factory=dict)
+    """The host's files, by where the command sees them."""
+
+
+@dataclass(frozen=True)
 class Launch:
     argv: list[str]
     env: dict[str, str]
@@ -81,7 +97,8 @@ class Unconfined:
     def launch(self, command: Command, job: JobFolders, borrowed: Mapping[str, Path]) -> Launch:
         argv = [*_bridged(_BRIDGE, command.ports), *_INIT, *command.argv]
         env = _environment(self._tools, str(job.checkout), str(job.home)) | {"TMPDIR": str(job.tmp)}
-        return Launch(argv, env | dict(command.env))
+        network = {name: value for name, value in os.environ.items() if _USERS_NETWORK.fullmatch(name)}
+        return Launch(argv, network | env | dict(command.env))
 
 
 class Bubblewrap:
@@ -131,7 +148,8 @@ class Bubblewrap:
 def _environment(tools: Tools, checkout: str, home: str) -> dict[str, str]:
     # The project's own programs come first, as its set-up installed them.
     path = [f"{home}/venv/bin", *map(str, tools.path), f"{checkout}/node_modules/.bin"]
-    return {**_ENVIRONMENT, **tools.env, "HOME": home, "PATH": os.pathsep.join(path)}
+    own = {"HOME": home, "PATH": os.pathsep.join(path), "UV_PROJECT_ENVIRONMENT": f"{home}/venv"}
+    return _ENVIRONMENT | tools.env | own
 
 
 def _bridged(bridge: Path, ports: Mapping[int, Path]) -> list[str]:

@@ -13,7 +13,8 @@ from platformdirs import user_config_path
 
 from pipeline_worker.errors import BadInput
 from pipeline_worker.git import Clone, folders
-from pipeline_worker.sandbox.checkout import Checkout, Confinement
+from pipeline_worker.sandbox.checkout import Checkout
+from pipeline_worker.sandbox.confinement import Confinement
 from pipeline_worker.sandbox.launch import Bubblewrap, JobFolders, Unconfined
 from pipeline_worker.sandbox.protocol import Command, Mode
 from pipeline_worker.sandbox.supervise import Supervisor
@@ -41,10 +42,11 @@ class Sandbox:
         failure = "bwrap is not on PATH"
         if program := shutil.which("bwrap"):
             private = _private_paths(settings)
-            bubblewrap = Bubblewrap(program, find_tools(own.toolchains, private, confined=True), private, own)
+            tools = find_tools(own.toolchains, private, confined=True)
+            bubblewrap = Bubblewrap(program, tools, private, own)
             failure = await _probe(bubblewrap, settings, folder)
             if not failure:
-                return cls(Confinement("bubblewrap", bubblewrap, own, folder))
+                return cls(Confinement("bubblewrap", bubblewrap, own, folder, tools=repr(tools)))
         why_not = f"Bubblewrap cannot run ({failure}). {_REMEDY}"
         if own.mode == "bubblewrap":
             raise BadInput(why_not)

@@ -78,6 +78,12 @@ class WorkTree:
         names = [*await self._new_files(), *(await self.ignored() - ignored_before)]
         self._leftovers.update(map(_relative, names))
 
+    def leftovers(self) -> list[bytes]:
+        """The disowned files and folders."""
+        return sorted(
+            os.fsencode(path) for path in self._leftovers if self._leftovers.isdisjoint(path.parents)
+        )
+
     async def give_repository(self, head: str, alternate: Path) -> None:
         """Give commands a .git of their own, at the commit just checked out. We never read it back."""
         own = Repository(self._job.root / "git")
