@@ -26,7 +26,12 @@ def create_app(settings: Settings, redis_url: str) -> web.Application:
         app.router.add_post(hook.path, Endpoint(hook, bodies, intake).receive)
     app.router.add_get("/healthz", _health)
     app.router.add_get("/readyz", _readiness)
-    app.on_cleanup.append(_close_redis)
+
+    async def close(_app: web.Application) -> None:
+        await intake.aclose()
+        await app[REDIS].aclose()
+
+    app.on_cleanup.append(close)
     return app
 
 
@@ -41,7 +46,3 @@ async def _readiness(request: web.Request) -> web.Response:
     except (RedisError, OSError):
         return web.Response(status=503, text="Redis is not reachable.")
     return web.Response(text="ok")
-
-
-async def _close_redis(app: web.Application) -> None:
-    await app[REDIS].aclose()

@@ -7,12 +7,13 @@ never delays a lone event.
 import asyncio
 import time
 from collections import deque
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
+import hiredis
 import msgspec
 from arq.constants import job_key_prefix
 from arq.jobs import serialize_job
-from redis import RedisError
+from redis import RedisError, exceptions
 from redis.asyncio import Redis
 
 from pipeline_worker.errors import RetryLater
@@ -53,7 +54,9 @@ class Arrival(NamedTuple):
 
 class Intake:
     def __init__(self, redis: Redis) -> None:
-        self._script = redis.register_script(STORE)
+        # Calls never overlap, and a bare connection with hiredis's packing takes under half the client's CPU.
+        pool = redis.connection_pool
+        self._connection = pool.connection_class(**pool.connection_kwargs)
         self._waiting: deque[Arrival] = deque()
         self._writer: asyncio.Task[None] | None = None
 
@@ -69,6 +72,11 @@ class Intake:
             self._writer = loop.create_task(self._drain())
         return stored
 
+    async def aclose(self) -> None:
+        if self._writer:
+            await self._writer
+        await self._connection.disconnect()
+
     async def _drain(self) -> None:
         while self._waiting:
             group = [self._waiting.popleft() for _ in range(min(len(self._waiting), MAX_GROUP))]
@@ -79,6 +87,8 @@ class Intake:
                 for arrival in group:
                     if not arrival.stored.done():
                         arrival.stored.set_exception(_passed_on(error))
+                # After a failover, the old connection leads to a read-only replica.
+                await self._connection.disconnect(nowait=True)
             else:
                 for arrival, answer in zip(group, answers, strict=True):
                     if not arrival.stored.done():
@@ -97,8 +107,17 @@ class Intake:
             keys.append(DELIVERY_PREFIX + delivery)
             # Jobs with one score run in the order of their ids.
             arguments += (f"{now + position}:{delivery}", job)
-        answers: list[int] = await self._script(keys, arguments)
-        return answers
+        words = ("EVAL", STORE, len(keys), *keys, *arguments)
+        command = hiredis.pack_command(words)  # type: ignore[arg-type]  # its stub allows only one word
+        try:
+            return await self._call(command)
+        except exceptions.ConnectionError:
+            return await self._call(command)  # a connection that a restart broke shows it only when used
+
+    async def _call(self, command: bytes) -> list[int]:
+        # The connection opens when needed, and closes itself on a fault or a cancellation.
+        await self._connection.send_packed_command(command)
+        return cast(list[int], await self._connection.read_response())
 
 
 def _passed_on(error: Exception) -> Exception:

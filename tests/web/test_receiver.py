@@ -220,6 +220,12 @@ async def test_an_outage_is_admitted_and_ends_by_itself(start, tmp_path, forge):
         assert [event.comment.id for event in await queued(redis)] == [1, 2]
 
 
+async def test_a_connection_lost_while_idle_costs_no_event(receiver, redis):
+    await post(receiver, "gitlab", comment("gitlab", comment_id=1))
+    await redis.client_kill_filter(_type="normal", skipme=True)
+    assert await post(receiver, "gitlab", comment("gitlab", comment_id=2)) == (202, "queued")
+
+
 async def test_a_redis_that_hangs_is_not_waited_for(receiver, redis, monkeypatch):
     await redis.client_pause(60_000, all=False)
     try:

@@ -3,6 +3,7 @@
 import hmac
 import re
 from collections.abc import Callable
+from functools import cache
 from typing import Any, Literal
 from urllib.parse import unquote_to_bytes
 
@@ -147,9 +148,13 @@ class CheckRunPayload(Payload):
     check_run: Run
 
 
+class Commit(Part):
+    sha: str | None = None
+
+
 class StatusBranch(Part):
     name: str
-    commit: Tip
+    commit: Commit
 
 
 class StatusPayload(Payload):
@@ -165,8 +170,16 @@ class PushPayload(Payload):
 
 def verify(headers: Headers, body: bytes, secret: str) -> bool:
     """The legacy SHA-1 signature is never enough, and an empty secret accepts nothing."""
-    expected = "sha256=" + hmac.digest(secret.encode(), body, "sha256").hex()
+    mac = _keyed(secret).copy()
+    mac.update(body)
+    expected = f"sha256={mac.hexdigest()}"
     return bool(secret) and same_secret(headers.get("X-Hub-Signature-256", ""), expected)
+
+
+@cache
+def _keyed(secret: str) -> hmac.HMAC:
+    """Copying this is cheaper than setting up the key for each delivery."""
+    return hmac.new(secret.encode(), digestmod="sha256")
 
 
 def reduce(headers: Headers, body: bytes, received_at: float) -> Event:
