@@ -93,6 +93,8 @@ class GitHubChanges(GitHubRepository):
             return "merged"
         if state.is_in_merge_queue:
             return "queued"
+        if state.merge_state_status == "DIRTY":
+            raise Refused(f"#{change.number} conflicts with its target. Resolve that first.")
         # Merging at once only when nothing blocks it keeps a privileged token from bypassing the rules.
         if state.merge_state_status not in UNBLOCKED and await self._schedule(state, method):
             return "scheduled"

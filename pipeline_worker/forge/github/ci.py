@@ -4,13 +4,13 @@ A job's id is `job:RUN:JOB:CHECK`, `run:RUN:ATTEMPT`, `check:CHECK` or `status:S
 """
 
 import asyncio
-import re
 from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
 from pipeline_worker.errors import NotFound, RetryLater
 from pipeline_worker.forge.api import Payload, Request, segment, settle
+from pipeline_worker.forge.github.allowances import Allowances, may_fail, read_allowances
 from pipeline_worker.forge.github.repository import GitHubRepository
 from pipeline_worker.forge.verdicts import NONE, RUNNING, combined, failed
 from pipeline_worker.model import Branch, Change, Ci, Job
@@ -27,7 +27,6 @@ OTHER_ENDINGS = {
 }
 # Other events, such as a new issue, also run on the branch's head, but say nothing about its code.
 BRANCH_EVENTS = ("push", "schedule")
-MAY_ALLOW_FAILURE = re.compile(rb"continue-on-error|\.github/workflows/\S+\.ya?ml")
 LATE_LOG_WAITS = (0.3, 1.0)
 
 
@@ -160,19 +159,22 @@ class GitHubCi(GitHubRepository):
         failures = [_failure(run, job) for job in jobs if job.outcome in FAILURES]
         if whole.finished and any(job.status != "completed" for job in jobs):
             whole = replace(RUNNING, url=run.html_url)  # A rerun began between the two reads.
-        if not failures or (whole.state != "failed" and await self._may_allow_failure(run)):
-            return whole
-        return Ci("failed", tuple(failures), whole.finished, run.html_url)
+        failures = await self._real(run, failures, proven=whole.state == "failed")
+        return Ci("failed", tuple(failures), whole.finished, run.html_url) if failures else whole
 
-    async def _may_allow_failure(self, run: Run) -> bool:
-        """Until a run ends, only its workflow, or one that it calls, says whether a failed job counts."""
+    async def _real(self, run: Run, failures: list[Job], proven: bool) -> list[Job]:
+        """Without those that were allowed to fail. `proven`: the run failed, so one at least is real."""
+        if len(failures) <= int(proven):
+            return failures
         path = run.path.partition("@")[0]
 
-        async def read() -> bool:
-            text = await self._file(path, {"ref": run.head_sha})
-            return text is None or bool(MAY_ALLOW_FAILURE.search(text))
+        async def read() -> Allowances:
+            return await asyncio.to_thread(read_allowances, await self._file(path, {"ref": run.head_sha}))
 
-        return await self._shared.flags.get(("lenient", self.repo.id, run.head_sha, path), read)
+        allowances = await self._shared.allowances.get((self.repo.id, run.head_sha, path), read)
+        # A job in doubt waits for the run's end, and counts if the run fails.
+        counted = ("no", "unknown") if proven else ("no",)
+        return [job for job in failures if may_fail(allowances, job.name) in counted]
 
     async def _checks(self, sha: str) -> list[Ci]:
         checks = await self._api.pages(Check, f"commits/{segment(sha)}/check-runs", key="check_runs")

@@ -9,6 +9,7 @@ from typing import Any
 
 from pipeline_worker.errors import BadInput, NotFound
 from pipeline_worker.forge.api import FACTS_SECONDS, Answer, Api, Request
+from pipeline_worker.forge.github.allowances import Allowances
 from pipeline_worker.forge.github.credentials import KEY_SETTING, AppApi
 from pipeline_worker.forge.github.host import Host
 from pipeline_worker.forge.github.payloads import Repository
@@ -26,6 +27,7 @@ class Shared:
     def __init__(self, settings: GitHubSettings, clock: Clock) -> None:
         self.facts = Memo[Repository](clock)
         self.identity = Memo[Identity](clock)
+        self.allowances = Memo[Allowances](clock)
         self.flags = Flags(clock)
         self.personal_token = settings.token.get_secret_value() if settings.token else ""
         self.host = Host(settings.url)
