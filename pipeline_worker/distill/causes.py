@@ -16,7 +16,7 @@ VOLATILE = [
     (re.compile(source), replacement)
     for source, replacement in [
         # pytest words one failure by its verbosity and cuts the message to the terminal's width.
-        (r"^(FAILED|ERROR) (\S+\.py\b.*?)(?: - .*)?$", r"\1 \2"),
+        (r"^(FAILED|ERROR) (\S+(?:\.py\b|::).*?)(?: - .*)?$", r"\1 \2"),
         (r"^(\S+::.+) (FAILED|ERROR)\b.*", r"\2 \1"),
         (r"^(?:E +|\d+\) +|\[ERROR\] +|Error: (?=\S+:\d))|(?<=^not ok) \d+", ""),
         (r"^(?:/\S*/)?(?:ba|da|z)?sh: (?:line )?\d+: |^\S+: line \d+: ", ""),
@@ -35,9 +35,13 @@ VOLATILE = [
             "<id>",
         ),
         (r"(?<=[-_.])(?=(?:[A-Za-z]*\d+[A-Za-z]){2})[A-Za-z0-9]{5,}\b|(?<=runner-)[\w<>-]+", "<id>"),
-        (r"\b\d{1,3}(?:\.\d{1,3}){3}\b", "<ip>"),
+        (r"\b\d{1,3}(?:\.\d{1,3}){3}\b|\[[0-9a-f]*:[0-9a-f]*:[0-9a-f:]+\]", "<ip>"),
         (r"[(\[]? *\b(?:\d+[hm] ?)*\d+(?:\.\d+)? ?(?:[nµum]?s|secs?|seconds?|min|minutes?)\b *[)\]]?", " "),
-        (r"(?<=[\w>]):\[?\d+(?:[:,-]\d+)*\]?|(?<=\w)\(\d+(?:,\d+)*\)|^\d+:\d+|\b(?:line|column|col) \d+", ""),
+        (
+            r"(?<=[\w>]):\[?\d++(?:[:,-]\d++)*+(?!\.\d)\]?"
+            r"|(?<=\w)\(\d+(?:,\d+)*\)|(?<!\S)\d+:\d+ |\b(?:line|column|col) \d+",
+            "",
+        ),
         (r"[(\[] *\d+(?:%|/\d+)[)\]]|\(\d+\)", ""),
         (r"([_=.-])\1{2,}", r"\1\1\1"),
     ]
@@ -64,6 +68,7 @@ def cause_lines(lines: list[Line]) -> list[int]:
     tiers = (
         (i for i in failed if lines[i].grade is Grade.CAUSE or lines[i].flagged),
         (i for i in ending if lines[i].grade is Grade.TROUBLE or lines[i].body.startswith(RUNNER_VERDICT)),
+        (i for i in ending if patterns("secret").find(lines[i].body)),
         # With nothing worse to show, warnings were errors.
         (i for i in failed[-NEAR_END // 3 :] if lines[i].grade is Grade.WARNING),
     )
@@ -88,7 +93,7 @@ def headline(lines: list[Line], named: list[int], values: list[float]) -> int | 
 
 def causes(lines: list[Line], indexes: list[int]) -> tuple[str, ...]:
     """Sorted, so that the order of parallel tests does not matter."""
-    placed = {f"{_place(lines, index)} {lines[index].body}".strip() for index in indexes}
+    placed = {": ".join(filter(None, (_place(lines, index), lines[index].body))) for index in indexes}
     names = sorted({normalised(text) for text in placed} - {""})
     if len(names) <= MOST:
         return tuple(names)

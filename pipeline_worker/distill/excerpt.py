@@ -10,8 +10,9 @@ HEAD, TAIL = 205, 40
 LONGEST_HEADLINE = 600
 SHORTEST_FOLDED = 12
 """Shorter lines, such as a closing brace, are structure and not repetition."""
-PADDING = re.compile(r"(?<=\S)[ \t]{4,}")
-POINTER = re.compile(r"[\s\d|]*[\^~]")
+PADDING = re.compile(r"(?<=\S)[ \t]{8,}")
+SOURCE = re.compile(r"\s*(?:\d*\s*[|│+>-]|E |[\^~])")
+"""Quoted code, a diff or a pointer, where spacing means something."""
 
 
 def excerpt(lines: list[Line], values: list[float], budget: int, headline: int | None) -> str:
@@ -30,7 +31,7 @@ def excerpt(lines: list[Line], values: list[float], budget: int, headline: int |
 
 
 def _shortened(line: Line, head: int) -> str:
-    text = line.text if POINTER.match(line.text) else PADDING.sub("  ", line.text)
+    text = line.text if SOURCE.match(line.text) else PADDING.sub("  ", line.text)
     if line.grade is Grade.FRAME and line.body.startswith("at "):
         text = text[max(0, line.indent - 1) :]
     head += min(line.indent, 40)

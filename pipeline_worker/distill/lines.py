@@ -14,6 +14,7 @@ READ = 400
 # `gh` prints colour codes with a caret in place of the escape character.
 SPELLED_COLOUR = re.compile(r"\^\[\[[\d;]*m")
 VARIABLE = re.compile(r"(?<=^@@ ).*|(?<!\S)[^\s\d/\\]*+[\d/\\]\S*|'[^']*+'|\"[^\"]*+\"|`[^`]*+`")
+POINTER = re.compile(r"--> \S+:\d+")
 SAME_DIGIT = str.maketrans("23456789", "11111111")
 
 
@@ -26,6 +27,10 @@ class Grade(IntEnum):
     TROUBLE = auto()
     VERDICT = auto()
     CAUSE = auto()
+
+
+UNDER_A_POINTER = (Grade.PLAIN, Grade.HINT, Grade.TROUBLE)
+"""However mildly worded, such a line is a diagnostic when `--> file:line` follows it."""
 
 
 class Zone(Enum):
@@ -79,6 +84,8 @@ def read(marked_text: str) -> list[Line]:
             known[key] = VARIABLE.sub("", body)[:80], grade(body)
         shape, found = known[key]
         indent = len(text) - len(text.lstrip())
+        if POINTER.match(body) and lines and lines[-1].grade in UNDER_A_POINTER:
+            lines[-1].grade = Grade.CAUSE
         marks = RED in raw, ERROR in raw, COMMAND in raw
         lines.append(Line(text, body, shape, indent, found, *marks, section, spaced))
         spaced = False

@@ -26,11 +26,14 @@ IN_STACK, IN_DIFF, INDENTED, LEVEL = 0.995, 0.98, 0.975, 0.96
 
 REPORT_TITLE = re.compile(r"Traceback \(most recent|_{3,} .+ _{3,}$")
 LONGEST_REPORT = 100
+AROUND_REPORT = range(-10, 30)
+MUTED = 0.5
 
 
 def rank(lines: list[Line]) -> list[float]:
     distances = _distances(lines)
     own = _own_worth(lines, distances)
+    _mute_passing_tests(lines, own)
     _fill_reports(lines, own)
     alike = Counter(line.shape for line in lines)
     values = []
@@ -90,6 +93,20 @@ def _strength(line: Line) -> float:
         return STRENGTH[Grade.CAUSE]
     red = line.red and line.grade is not Grade.ROUTINE
     return max(STRENGTH.get(line.grade, 0), RED_STRENGTH * red)
+
+
+def _mute_passing_tests(lines: list[Line], own: list[float]) -> None:
+    """Tests that pass log errors too, so errors far from any report of a failed test count for less."""
+    graded = [index for index, line in enumerate(lines) if line.grade >= Grade.VERDICT]
+    if not any(patterns("tests_failed").find(lines[index].body) for index in graded):
+        return
+    reports = [
+        i for i in graded if lines[i].grade is Grade.VERDICT or patterns("failed_test").find(lines[i].body)
+    ]
+    near = {index + offset for index in reports for offset in AROUND_REPORT}
+    for index in range(len(lines)):
+        if index not in near:
+            own[index] *= MUTED
 
 
 def _fill_reports(lines: list[Line], own: list[float]) -> None:

@@ -34,7 +34,7 @@ def triage(lines: list[Line], named: list[int], reason: str, step: str) -> tuple
     causes = [lines[index] for index in named]
     if REASONS.get(reason) == "infrastructure" or _any("runner_fault", ending):
         return "infrastructure", ""
-    if _any("judgement", causes):
+    if _any("judgement", causes) or _any("absent", ending):
         return "code", ""
     if reason in REASONS or _any("stall", ending):
         return "flaky", ""
