@@ -6,9 +6,10 @@ from pipeline_worker.engine.load import load_workflow
 from workers.branches.feature import BRANCHES
 from workers.ci.feature import CI
 from workers.conversation.feature import CONVERSATION
+from workers.review.feature import REVIEW
 from workers.steps.feature import STEPS
 
-FEATURES = (STEPS, CI, CONVERSATION, BRANCHES)
+FEATURES = (STEPS, CI, REVIEW, CONVERSATION, BRANCHES)
 
 
 class Catalogue:

@@ -1,0 +1,128 @@
+"""What a review says."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from pipeline_worker.agents.prompts import paragraphs
+from pipeline_worker.forge.protocol import Dialect
+from pipeline_worker.model import Thread
+from pipeline_worker.text.markdown import code, details, fenced, link, prose
+from workers.review.conclusion import Conclusion
+from workers.review.findings import MAX_BODY, Finding
+from workers.review.hunks import visible
+from workers.review.packing import NO_ROOM, TOO_LARGE
+from workers.review.values import Point
+from workers.steps.report import listed
+
+AGAIN = "`@pipeline-worker review`"
+LAST_ROUND = f"That was my last automatic review here (`review.max_rounds`). Comment {AGAIN} for more."
+MAX_LISTED = 30
+MAX_QUOTED = 200
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def line_comment(finding: Finding, dialect: Dialect) -> str:
+    anchor = finding.anchor
+    suggestion = (
+        fenced(finding.suggestion, dialect.suggestion_info(anchor)) if anchor and finding.suggestion else ""
+    )
+    return paragraphs(_title(finding), prose(finding.body, MAX_BODY), suggestion)
+
+
+def reply(point: Point, thread: Thread) -> str:
+    opening = "Confirmed:" if point.verdict == "confirm" else "This is not recommended because:"
+    words = " ".join(thread.comments[0].body.split())
+    quoted = f"> {link('Comment', point.url)}: {code(words[:MAX_QUOTED] + '…' * (len(words) > MAX_QUOTED))}"
+    return paragraphs("" if thread.threaded else quoted, prose(f"{opening} {point.reply}", MAX_BODY))
+
+
+def summary(
+    review: Conclusion, head: str, ruling: str, unanchored: Sequence[Finding], over_cap: Sequence[Finding]
+) -> str:
+    """The lines that decide come first, where a body that is cut to size keeps them."""
+    return paragraphs(
+        f"**Review of {head[:7]}: {headline(review)}.** {_scope(review)}",
+        ruling,
+        *_gaps(review),
+        _earlier(review),
+        *(paragraphs(_title(one), f"At {_where(one)}.", prose(one.body, MAX_BODY)) for one in unanchored),
+        details(f"{len(over_cap)} more, over `review.max_comments`", _bullets(over_cap)) if over_cap else "",
+        _not_read(review.plan.left_out | review.unread),
+    )
+
+
+def headline(review: Conclusion) -> str:
+    counts = {
+        "new finding" if review.plan.earlier else "finding": len(review.findings),
+        "open finding": len(review.still_open),
+        "confirmed thread": len(review.judged("confirm")),
+    }
+    found = ", ".join(counted(count, noun) for noun, count in counts.items() if count)
+    if review.complete:
+        return found or "no findings"
+    return f"{found}; not complete" if found else "inconclusive"
+
+
+def _scope(review: Conclusion) -> str:
+    plan, read = review.plan, len(review.read)
+    if review.nothing_readable:
+        return "It changes no file that I read." if plan.paths else "It changes no file."
+    if plan.since and not read and not review.unread:
+        return f"I had read the same edits at {plan.since[:7]}."
+    if plan.since:
+        return f"I read what is new since {plan.since[:7]}, in {counted(read, 'file')}."
+    whole = counted(len(plan.paths), "file")
+    return f"I read {whole}." if read == len(plan.paths) else f"I read {read:,} of {whole}."
+
+
+def _gaps(review: Conclusion) -> list[str]:
+    reasons, unjudged = set(review.unread.values()), len(review.judged("unjudged"))
+    advice = [
+        f"I have not judged {counted(unjudged, 'open thread')}." * bool(unjudged),
+        f"Comment {AGAIN} and I will read what is missing."
+        * bool(review.problems or unjudged or NO_ROOM in reasons),
+        "A file that is too large needs a higher `review.max_chars`, or for one very long line "
+        "`review.turn_chars`." * (TOO_LARGE in reasons),
+    ]
+    return [*(prose(problem, 500) for problem in review.problems[:3]), " ".join(filter(None, advice))]
+
+
+def _earlier(review: Conclusion) -> str:
+    resolved = sum(finding.state == "resolved" for finding in review.plan.earlier)
+    tally = [
+        f"{len(review.fixed)} now fixed" * bool(review.fixed),
+        f"{resolved} marked resolved" * bool(resolved),
+    ]
+    confirmed = [link(str(number), point.url) for number, point in enumerate(review.judged("confirm"), 1)]
+    return paragraphs(
+        f"Earlier findings: {', '.join(filter(None, tally))}." * any(tally),
+        f"Still open:\n\n{_bullets(review.still_open)}" * bool(review.still_open),
+        f"Confirmed threads: {', '.join(confirmed[:MAX_LISTED])}." * bool(confirmed),
+    )
+
+
+def _not_read(reasons: Mapping[str, str]) -> str:
+    by_reason = defaultdict(list)
+    for path, reason in reasons.items():
+        by_reason[reason].append(visible(path))
+    rows = [f"- {reason}: {listed(paths, MAX_LISTED)}" for reason, paths in by_reason.items()]
+    return details(f"{counted(len(reasons), 'file')} not read", "\n".join(rows)) if rows else ""
+
+
+def _title(finding: Finding) -> str:
+    return prose(f"**{finding.severity.capitalize()}:** {finding.title}")
+
+
+def _where(finding: Finding) -> str:
+    return code(visible(finding.path) + f":{finding.line}" * (finding.line > 0))
+
+
+def _bullets(findings: Sequence[Finding]) -> str:
+    rows = [
+        f"- {_where(one)}: {link(one.title, one.url) if one.url else prose(one.title)}"
+        for one in findings[:MAX_LISTED]
+    ]
+    return "\n".join(rows + [f"- and {len(findings) - MAX_LISTED} more"] * (len(findings) > MAX_LISTED))

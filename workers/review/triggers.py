@@ -1,0 +1,92 @@
+"""What starts a review other than a command, and what takes an approval back."""
+
+from contextlib import suppress
+
+from pipeline_worker.errors import Problem
+from pipeline_worker.model import Change
+from pipeline_worker.text.markdown import code
+from workers.review.approval import outdated, take_back
+from workers.review.values import Approved, Rounds
+from workers.routing.situation import Situation
+from workers.values import Request
+
+
+async def on_event(situation: Situation) -> None:
+    change, event = situation.change, situation.event
+    if change is None or event.kind not in ("opened", "pushed", "updated"):
+        return
+    # First, and without the repository's settings, which may be broken.
+    await _withdraw(situation, change)
+    if not await _on_request(situation, change) and event.kind != "updated":
+        await _automatically(situation, change)
+
+
+async def _withdraw(situation: Situation, change: Change) -> None:
+    approved = await situation.note(Approved)
+    if approved is None:
+        return
+    stale = approved != Approved(change.head, change.target)
+    if stale:
+        # At once, as the lane may be busy for minutes. The workflow makes sure of it.
+        with suppress(Problem):
+            await take_back(situation.repository, change.number, outdated(approved))
+    if stale or situation.event.kind == "pushed":
+        situation.signal("start", workflow="withdraw-approval")
+
+
+async def _on_request(situation: Situation, change: Change) -> bool:
+    """Whether a label or a reviewer request has started a review."""
+    event, forge = situation.event, situation.repository.forge
+    what = await _label_request(situation, change) or await _reviewer_request(situation)
+    if not what:
+        return False
+    actor = event.actor
+    if actor is None or actor.bot:
+        await situation.ignore(what, "bots cannot command me")
+    elif not await forge.can_write(actor):
+        await situation.ignore(what, f"{code(actor.login)} has no write access")
+    else:
+        request = Request(f"review-{event.delivery}", "review", actor)
+        await situation.start("review", f"of {what} from {code(actor.login)}", request=request)
+        return True
+    return False
+
+
+async def _label_request(situation: Situation, change: Change) -> str:
+    if not situation.event.labels:
+        return ""
+    label = situation.repository.config.review.label
+    what = f"the label {code(label)}"
+    if label.casefold() not in map(str.casefold, situation.event.labels):
+        await situation.ignore("a new label", f"`review.label` is {code(label)}")
+    elif label.casefold() not in map(str.casefold, change.labels):
+        await situation.ignore(what, "it was taken off before I looked")
+    else:
+        return what
+    return ""
+
+
+async def _reviewer_request(situation: Situation) -> str:
+    if not situation.event.reviewers:
+        return ""
+    us = (await situation.repository.forge.identity()).user
+    names = {
+        name.removeprefix("@").casefold()
+        for name in (us.login, *situation.repository.config.review.reviewers)
+    }
+    if names.isdisjoint(map(str.casefold, situation.event.reviewers)):
+        await situation.ignore("a reviewer request", "it names neither me nor one of `review.reviewers`")
+        return ""
+    return "a reviewer request"
+
+
+async def _automatically(situation: Situation, change: Change) -> None:
+    settings, what = situation.repository.config.review, f"{change.head[:7]} for review"
+    if not settings.automatic:
+        await situation.ignore(what, "nobody has asked, and `review.automatic` is off")
+    elif reason := await situation.why_not_unasked():
+        await situation.ignore(what, reason)
+    elif (await situation.note(Rounds) or Rounds()).used >= settings.max_rounds:
+        await situation.ignore(what, f"I have done the {settings.max_rounds} that `review.max_rounds` allows")
+    else:
+        await situation.start("review", "this repository sets `review.automatic`")

@@ -1,0 +1,65 @@
+"""A review's turns: how much one can be shown, and why one may not count."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Generic
+
+from pipeline_worker.agents.answers import answer_format
+from pipeline_worker.agents.prompts import LEAST_MATERIAL
+from pipeline_worker.agents.protocol import Answer, TurnFailed
+from workers.context import Context
+from workers.steps.agent import prompt_file, take_turn
+from workers.steps.guidance import guidance
+
+AGENT_PREAMBLE_CHARS = 300
+
+
+@dataclass(frozen=True)
+class Question(Generic[Answer]):
+    prompt_name: str
+    answer: type[Answer]
+
+    @property
+    def instructions(self) -> str:
+        return prompt_file("workers.review", self.prompt_name)
+
+    async def room(self, context: Context, paths: Collection[str]) -> int:
+        """How many characters of material one turn about these files takes uncut."""
+        wanted = context.config.review.turn_chars
+        cap = context.services.agents.settings_for("review").max_prompt_chars
+        if cap is None:
+            return wanted
+        fixed = (
+            prompt_file("workers.steps", "ground-rules"),
+            self.instructions,
+            answer_format(self.answer),
+            await guidance(context, paths),
+        )
+        return min(wanted, max(cap - sum(map(len, fixed)) - AGENT_PREAMBLE_CHARS, LEAST_MATERIAL))
+
+    async def ask(self, context: Context, prompt: str, paths: Collection[str]) -> Answer | str:
+        """The answer, or why there is none to rely on. A spent budget is raised, and parks the run."""
+        try:
+            result = await take_turn(
+                context,
+                "review",
+                "read",
+                self.answer,
+                instructions=self.instructions,
+                prompt=prompt,
+                paths=paths,
+            )
+        except TurnFailed as failure:
+            return str(failure)
+        if result.truncated:
+            return "The prompt was cut to the agent's `max_prompt_chars`. Raise it, or shorten the guidance."
+        return result.answer or "The agent's answer was not in the form that I asked for."
+
+
+async def put_prompt(context: Context, prompt: str) -> str:
+    """Kept beside the run, which is saved after every step and must stay small."""
+    return await context.services.records.put_blob(prompt.encode(errors="replace"))
+
+
+async def get_prompt(context: Context, key: str) -> str:
+    return (await context.services.records.blob(key)).decode()
