@@ -158,7 +158,7 @@ class Change(Topic):
         return await self.source.push_commit(user, self.branch, sha)
 
     async def add_thread(self, user: Account, path: str, line: int, text: str) -> Thread:
-        at = self.revision
+        at = self.versions[-1]
         file = next((file for file in at.files if file.path == path), None)
         shown = file.find(line) if file else None
         old_path, old_line = file.old_path if file else path, shown.old if shown else None
@@ -172,9 +172,7 @@ class Change(Topic):
         review = Review(self, self.forge.next_id(), user, state, sha or self.head, self.forge.now())
         self.reviews.append(review)
         if body:
-            review.summary = self.new_thread().add(user, body, review=review)
-            if self.forge.name == "github":
-                review.summary.id = review.id
+            review.add_summary(body)
         if state != "pending":
             self.forge.announce(Reviewed(review, user))
             self.forge.spawn(merging.advance(self))
@@ -238,7 +236,7 @@ class Change(Topic):
             if self.source.branches.get(self.branch, before) == before:
                 return
             revision = await measure(self.repo, self.source, self.branch, self.target)
-            await self._move_threads(revision.head)
+            await self.move_threads(self.threads, before, revision.head)
             self.revision = revision
             self.versions.append(revision)
             self.unchecked_reads = self.forge.options.unchecked_reads
@@ -250,9 +248,9 @@ class Change(Topic):
                     await self.dismiss(pusher, approval)
             await self.repo.ci.start_for_change(self, pusher)
 
-    async def _move_threads(self, head: str) -> None:
-        live = [thread for thread in self.threads if not thread.outdated]
-        files = {file.old_path: file for file in await self.repo.git.diff(self.head, head)} if live else {}
+    async def move_threads(self, threads: list[Thread], old: str, new: str) -> None:
+        live = [thread for thread in threads if not thread.outdated and old != new]
+        files = {file.old_path: file for file in await self.repo.git.diff(old, new)} if live else {}
         for thread in live:
             if thread.line and (file := files.get(thread.path)):
                 line = file.follow(thread.line)

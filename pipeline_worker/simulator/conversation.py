@@ -139,6 +139,11 @@ class Review:
     def body(self) -> str:
         return self.summary.body if self.summary else ""
 
+    def add_summary(self, text: str) -> None:
+        self.summary = self.change.new_thread().add(self.user, text, review=self)
+        if self.change.forge.name == "github":
+            self.summary.id = self.id
+
 
 @dataclass(eq=False, repr=False)
 class Topic:
@@ -186,6 +191,11 @@ class Topic:
         if position is None:
             return Thread(self, self.forge.next_id(), resolvable=resolvable)
         return Thread(self, self.forge.next_id(), position, position.path, position.line, resolvable=True)
+
+    def add_system_note(self, user: Account, text: str) -> None:
+        thread, now = self.new_thread(), self.forge.now()
+        thread.comments.append(Comment(thread, self.forge.next_id(), user, text, now, now, system=True))
+        self.discussions.append(thread)
 
     def tell(self, user: Account, action: str, subject: str = "", before: str = "") -> None:
         self.updated_at = self.forge.now()

@@ -1,6 +1,7 @@
 """A bare repository on disk."""
 
 import asyncio
+import itertools
 import os
 import re
 import time
@@ -122,6 +123,7 @@ class GitStore:
         self.refs: dict[str, str] = {}
         self.commits: dict[str, Commit] = parent.commits if parent else {}
         """Every commit that `log` has listed, so that payloads can be built without waiting."""
+        self._made = itertools.count()
         self._diffs: dict[tuple[str, str], list[FileDiff]] = {}
         head = f"ref: refs/heads/{default_branch}"
         lay_out(self.folder, head, bare=True, borrow_from=parent.folder if parent else None)
@@ -151,8 +153,10 @@ class GitStore:
         self, author: Account, message: str, parents: Sequence[str], files: Files, tree: str = ""
     ) -> str:
         """Write a commit that no ref points to yet: `files` over `tree`, or over the first parent."""
-        signature = f"{author.login} <{author.email}> {int(time.time())} +0000"
-        script = [f"commit refs/draft\nmark :1\ncommitter {signature}\n".encode(), _data(message)]
+        who, now = f"{author.login} <{author.email}>", int(time.time())
+        # The author's time steps back, so that like commits made in one second still differ.
+        people = f"author {who} {now - next(self._made)} +0000\ncommitter {who} {now} +0000\n"
+        script = [f"commit refs/draft\nmark :1\n{people}".encode(), _data(message)]
         script += [f"{'merge' if index else 'from'} {sha}\n".encode() for index, sha in enumerate(parents)]
         if tree:
             script.append(f'M 040000 {tree} ""\n'.encode())

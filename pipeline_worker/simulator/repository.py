@@ -72,6 +72,7 @@ class Repository:
         """Each ref with the reason."""
         self.queue: dict[Change, Order] = {}
         self.measuring = asyncio.Lock()
+        self.proposing = asyncio.Lock()
         self.merging = asyncio.Lock()
 
     def __repr__(self) -> str:

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from pipeline_worker.simulator.routing import Answer, Call, Routes
 
 PARALLEL_JOBS = 8
+FIRST_USER_ID = 7001
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ class Options:
     """GitLab signs its webhooks, besides sending the secret token."""
     signs_api_commits: bool = True
     """Whether GitLab is set up to sign the commits that it makes."""
+    authors_approve: bool = False
+    """GitLab's free tier lets an author approve their own change."""
     unchecked_reads: int = 0
     """How many reads of a change, after each push, say that conflicts are still being looked for."""
 
@@ -62,6 +65,8 @@ class SimulatedForge(Traffic, ABC):
         self.options = options
         self.url = ""
         """The web address, once it is being served."""
+        self.storage_url = ""
+        """Another origin, which GitHub's logs are downloaded from."""
         self.webhook_secret = "simulated-webhook-secret"
         self.clock_offset = timedelta()
         # Large enough to break a client that assumes 32 bits, or confuses an id with a number.
@@ -103,7 +108,7 @@ class SimulatedForge(Traffic, ABC):
         if bot and self.name == "github":
             login = login.removesuffix("[bot]") + "[bot]"
         if login not in self.users:
-            number = self.next_id()
+            number = FIRST_USER_ID + len(self.users)
             joint = "+" if self.name == "github" else "-"
             self.users[login] = Account(
                 number, login, f"{number}{joint}{login}@users.noreply.example.com", bot
@@ -216,8 +221,11 @@ class SimulatedForge(Traffic, ABC):
         delivery.headers = self.webhook_headers(delivery)
         return None
 
+    def another_attempt(self, delivery: Delivery) -> Delivery:
+        return replace(delivery, id=self.next_id(), time=self.now(), redelivery=True, status=0)
+
     async def redeliver(self, delivery: Delivery) -> Delivery:
-        again = replace(delivery, id=self.next_id(), time=self.now(), redelivery=True, status=0)
+        again = self.another_attempt(delivery)
         if sending := self.dispatch(again):
             await sending
         return again
@@ -227,6 +235,14 @@ class SimulatedForge(Traffic, ABC):
     def installation_id(self, repo: Repository) -> int | None:
         return None
 
+    def bot_token(self) -> str:
+        """A token that acts as the bot, for a story that calls the API or git itself."""
+        return self.token_for(self.bot)
+
+    def expire_tokens(self) -> None:
+        """End the life of every short-lived token. GitLab has none."""
+        return
+
     @abstractmethod
     def environment(self) -> dict[str, str]:
         """The variables that point the product at this forge."""
@@ -235,7 +251,7 @@ class SimulatedForge(Traffic, ABC):
     def routes(self) -> list[Routes]: ...
 
     @abstractmethod
-    def admit(self, call: Call) -> None:
+    def admit(self, call: Call[Any]) -> None:
         """Authenticate an API call, find its repository, and raise `Refusal` unless it is allowed."""
 
     @abstractmethod
