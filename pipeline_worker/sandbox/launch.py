@@ -30,7 +30,7 @@ _OWN_ETC = {
     "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
 }
 # Applications and their settings are often kept here, among the system's programs.
-_PRIVATE_IN_USR = (Path("/usr/src"), Path("/usr/local/src"), Path("/usr/local/etc"), Path("/usr/local/var"))
+_PRIVATE_IN_USR = [Path(top, name) for top in ("/usr", "/usr/local") for name in ("src", "etc", "var")]
 _USERS_NETWORK = re.compile(r"(?i)(https?|no)_proxy|(pip|uv|npm_config)_\w+|ssl_cert_\w+|node_extra_ca_certs")
 _ENVIRONMENT = {
     "LANG": "C.UTF-8",
@@ -38,6 +38,10 @@ _ENVIRONMENT = {
     "CI": "true",
     "NO_COLOR": "1",
     "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+    # By default, a host that the sandbox refuses costs minutes of retries.
+    "PIP_RETRIES": "2",
+    "npm_config_fetch_retry_mintimeout": "500",
+    "npm_config_fetch_retry_factor": "2",
     "npm_config_audit": "false",
     "npm_config_fund": "false",
     "npm_config_update_notifier": "false",

@@ -6,8 +6,9 @@ from pipeline_worker.sandbox import Sandbox
 from pipeline_worker.sandbox.protocol import Command
 from pipeline_worker.settings import Settings
 from tests.git.origin import cache, clone, origin
+from tests.sandbox.index import start_index
 
-__all__ = ["cache", "clone", "origin"]
+__all__ = ["cache", "clone", "origin", "start_index"]
 
 
 @pytest.fixture
@@ -17,7 +18,7 @@ async def check_out(origin, clone, tmp_path, need):
     async def check_out(files, *, unconfined=False, execute=True, **settings):
         if not unconfined and execute:
             need("bwrap")
-        settings = Settings(data_dir=tmp_path / "data", sandbox=settings)
+        settings = Settings(data_dir=tmp_path / "data", sandbox={"setup_hosts": [], **settings})
         sandbox = await Sandbox.create(settings, unconfined=unconfined)
         if sandbox.mode == "no-execution" and execute:
             need(f"a working bubblewrap. {sandbox.describe()}")
