@@ -31,7 +31,7 @@ def answer_format(shape: type[BaseModel]) -> str:
 
 
 def ask_again(shape: type[BaseModel], problem: BadAnswer) -> str:
-    return f"Your answer could not be used: {problem}\nChange nothing more. {answer_format(shape)}"
+    return f"Your answer could not be used: {problem}\n{answer_format(shape)}"
 
 
 def is_optional(shape: type[BaseModel]) -> bool:

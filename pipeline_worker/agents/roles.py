@@ -25,10 +25,10 @@ def _not_inherited(general: AgentSettings, role: AgentSettings) -> set[str]:
     vendor = intended_vendor(role)
     other_vendor = vendor is not None and vendor != intended_vendor(general)
     if "base_url" in role.model_fields_set and role.base_url != general.base_url:
-        return names | {"api_key", "api"} | ({"model"} if other_vendor else set())
+        return names | {"api_key", "api", "native_tools"} | ({"model"} if other_vendor else set())
     gateway = bool(general.base_url) and not vendor_of_url(general.base_url)
     if gateway and vendor_of_key(own_key(role)):
         other_vendor = "base_url" not in role.model_fields_set
     elif gateway and not role.api_key:
         other_vendor = False  # It serves many vendors' models under its one key.
-    return names | ({"api_key", "api", "base_url", "model"} if other_vendor else set())
+    return names | ({"api_key", "api", "native_tools", "base_url", "model"} if other_vendor else set())

@@ -21,6 +21,7 @@ class AgentSettings(Section):
     proxy_url: SecretStr | None = Field(None, description="An HTTP proxy on the way to the model server.")
     path: str = Field("", description="The agent's program, if it is not on PATH under its own name.")
     command: list[str] = Field(default=[], description="The `command` agent's program and arguments.")
+    native_tools: bool = Field(True, description="False for a model or server that cannot call tools.")
     max_requests: int = Field(200, ge=2, description="Most model requests in one turn.")
     max_prompt_chars: int | None = Field(None, ge=2000, description="Cut prompts to fit a small model.")
     files_per_turn: int | None = Field(None, ge=1, description="Most files that one review turn reads.")

@@ -1,4 +1,5 @@
 import asyncio
+import json
 import socket
 import subprocess
 import sys
@@ -273,3 +274,29 @@ asyncio.run(agents.warm()), loaded()
     output = subprocess.check_output([sys.executable, "-P", "-c", program], text=True)
 
     assert output.splitlines() == ["[]", "['pydantic_ai', 'openai']"]
+
+
+@pytest.mark.parametrize("native_tools", [True, False])
+async def test_a_small_model_may_write_its_calls_as_text(bench, model, native_tools):
+    await bench.start(native_tools=native_tools)
+    edit = json.dumps({"name": "edit_file", "arguments": {"path": "calc.py", "old": "-", "new": "+"}})
+    messages = iter([f"```json\n{edit}\n```", json.dumps({"name": "give_answer", "arguments": DONE})])
+    model.will(answer=lambda _: next(messages))
+
+    assert (await bench.turn("edit")).answer == Fix(**DONE)
+
+    assert await bench.file("calc.py") == FIXED.encode()
+    assert model.turns[0].follow_ups == ["Result of edit_file:\nEdited calc.py."]
+    _, body = model.requests[0]
+    assert ("tools" in body) == native_tools
+    assert ("edit_file" in str(body.get("response_format"))) != native_tools
+    assert ("- edit_file(path, old" in model.turns[0].system) != native_tools
+
+
+async def test_a_call_quoted_in_prose_is_not_made(bench, model):
+    await bench.start()
+    model.will(answer='The log says {"name": "delete_file", "arguments": {"path": "calc.py"}}')
+
+    await bench.turn()
+
+    assert await bench.file("calc.py") == BUGGY.encode()

@@ -41,17 +41,17 @@ class BuiltinAgent:
 
     async def run(self, turn: Turn[Answer], workspace: Workspace, meter: Meter) -> TurnResult[Answer]:
         client = await self._connect()
-        from pipeline_worker.agents.builtin.conversation import GUIDE, Conversation
+        from pipeline_worker.agents.builtin.conversation import Conversation
         from pipeline_worker.agents.builtin.tools import Toolbox
 
         started = time.monotonic()
         cap = self._settings.max_prompt_chars
         output_limit = min(TOOL_OUTPUT_CHARS, cap // 2) if cap else TOOL_OUTPUT_CHARS
         toolbox = Toolbox(workspace, turn.access, turn.attachments, output_limit)
-        system = paragraphs(turn.system, GUIDE)
-        prompt = fit_prompt(system + toolbox.attachment_note, turn.prompt, cap)
         tally = Tally(meter, self._settings.max_requests)
-        conversation = Conversation(client, self._endpoint, toolbox, turn.answer, tally)
+        conversation = Conversation(client, toolbox, turn.answer, tally, self._settings.native_tools)
+        system = paragraphs(turn.system, conversation.guide)
+        prompt = fit_prompt(system + toolbox.attachment_note, turn.prompt, cap)
         with keeping(conversation.transcript):
             try:
                 async with asyncio.timeout(turn.timeout) as clock:
@@ -77,8 +77,9 @@ class BuiltinAgent:
 
     def _load(self) -> "ModelClient":
         """Seconds of imports, so it runs in a thread."""
-        from pipeline_worker.agents.builtin.client import ModelClient
+        from pipeline_worker.agents.builtin.client import ModelClient, rehearse
 
         import_module("pipeline_worker.agents.builtin.conversation")
         load_prices(self._endpoint)
+        rehearse(self._endpoint)
         return ModelClient(self._endpoint)

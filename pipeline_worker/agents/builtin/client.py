@@ -1,7 +1,9 @@
 """A connection to one model through pydantic-ai. Making one imports its provider's library, and no other."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
+import anyio
 import httpx2
 from pydantic_ai.direct import model_request
 from pydantic_ai.exceptions import (
@@ -11,7 +13,7 @@ from pydantic_ai.exceptions import (
     ModelHTTPError,
     UserError,
 )
-from pydantic_ai.messages import ModelMessage, ModelResponse
+from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.settings import ModelSettings
 
@@ -29,12 +31,13 @@ class ContextFull(TurnFailed):
 
 
 class ModelClient:
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint = endpoint
+    def __init__(self, endpoint: Endpoint, transport: httpx2.AsyncBaseTransport | None = None) -> None:
+        self.endpoint = endpoint
         self._http = httpx2.AsyncClient(
             timeout=TIMEOUT,
             trust_env=False,
-            proxy=endpoint.proxy_url,
+            transport=transport,
+            proxy=None if transport else endpoint.proxy_url,
             event_hooks={"request": [self._set_headers]},
         )
         self._model = self._anthropic() if endpoint.api == "anthropic" else self._openai()
@@ -47,44 +50,63 @@ class ModelClient:
             return await model_request(self._model, messages, model_request_parameters=offer)
         except ModelContextWindowExceededError:
             raise ContextFull(
-                f"The task does not fit the context window of {self._endpoint.model}. "
+                f"The task does not fit the context window of {self.endpoint.model}. "
                 "Set PIPELINE_WORKER_AGENT__MAX_PROMPT_CHARS, or choose a larger model."
             ) from None
         except ModelHTTPError as error:
-            raise TurnFailed(self._endpoint.explain(error.status_code, str(error.body))) from None
+            raise TurnFailed(self.endpoint.explain(error.status_code, str(error.body))) from None
         except ModelConnectionError as error:
-            raise TurnFailed(self._endpoint.explain(None, str(error))) from None
+            raise TurnFailed(self.endpoint.explain(None, str(error))) from None
         # The libraries do not validate every response, so a malformed one surfaces as any of these.
         except (AgentRunError, UserError, TypeError, AttributeError, ValueError) as error:
-            raise TurnFailed(self._endpoint.explain(200, str(error))) from None
+            raise TurnFailed(self.endpoint.explain(200, str(error))) from None
 
     async def _set_headers(self, request: httpx2.Request) -> None:
         """The vendors' libraries add headers from environment variables. None of those may go out."""
         framing = {name: request.headers[name] for name in ("host", "content-length")}
-        request.headers = httpx2.Headers(framing | self._endpoint.headers(request.headers))
+        request.headers = httpx2.Headers(framing | self.endpoint.headers(request.headers))
 
     def _anthropic(self) -> Model:
         from anthropic import AsyncAnthropic
         from pydantic_ai.models.anthropic import AnthropicModel
         from pydantic_ai.providers.anthropic import AnthropicProvider
 
-        url = self._endpoint.client_url
+        url = self.endpoint.client_url
         client = AsyncAnthropic(
             api_key=PLACEHOLDER_KEY, base_url=url, http_client=self._http, max_retries=RETRIES
         )
         provider = AnthropicProvider(anthropic_client=client)
-        return AnthropicModel(self._endpoint.model, provider=provider, settings=ModelSettings(cache=True))
+        settings = ModelSettings(cache=True)
+        return AnthropicModel(self.endpoint.model, provider=provider, settings=settings)
 
     def _openai(self) -> Model:
         from openai import AsyncOpenAI
         from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
+        from pydantic_ai.profiles.openai import OpenAIModelProfile
         from pydantic_ai.providers.openai import OpenAIProvider
 
-        url = self._endpoint.url
+        url = self.endpoint.url
         client = AsyncOpenAI(
             api_key=PLACEHOLDER_KEY, base_url=url, http_client=self._http, max_retries=RETRIES
         )
-        kind = OpenAIChatModel if self._endpoint.api == "openai-chat" else OpenAIResponsesModel
+        provider = OpenAIProvider(openai_client=client)
         # Compatible servers may reject OpenAI's caching options.
         settings = ModelSettings(cache=vendor_of_url(url) == "openai")
-        return kind(self._endpoint.model, provider=OpenAIProvider(openai_client=client), settings=settings)
+        if self.endpoint.api == "openai-responses":
+            return OpenAIResponsesModel(self.endpoint.model, provider=provider, settings=settings)
+        # OpenAI refuses tools for some models on this API, but a gateway may translate: let the server say.
+        profile = OpenAIModelProfile(openai_chat_function_tools_require_reasoning_off=False)
+        return OpenAIChatModel(self.endpoint.model, provider=provider, profile=profile, settings=settings)
+
+
+def rehearse(endpoint: Endpoint) -> None:
+    """The libraries build much on their first request. Make it here, in a thread, to no server."""
+
+    async def request() -> None:
+        transport = httpx2.MockTransport(lambda _: httpx2.Response(200, json={"output": [], "choices": []}))
+        client = ModelClient(endpoint, transport)
+        with suppress(TurnFailed):
+            await client.request([ModelRequest.user_text_prompt("Hello")], ModelRequestParameters())
+        await client.close()
+
+    anyio.run(request)

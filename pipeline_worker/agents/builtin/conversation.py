@@ -21,15 +21,18 @@ from pydantic_ai.tools import ToolDefinition
 from pipeline_worker.agents.answers import BadAnswer, ask_again, parse_answer, validate
 from pipeline_worker.agents.builtin.client import ContextFull, ModelClient
 from pipeline_worker.agents.builtin.tools import Toolbox
-from pipeline_worker.agents.endpoint import Endpoint
+from pipeline_worker.agents.builtin.written_calls import constrained, manual, written_call
 from pipeline_worker.agents.pricing import Tally, estimate, price
+from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.agents.protocol import Answer
 
 ANSWER_TOOL = "give_answer"
 GUIDE = (
     "Paths are relative to the root of the repository's checkout. Nobody can answer questions. "
-    f"Make independent tool calls together. When you are done, call {ANSWER_TOOL}."
+    f"Files change only through your tool calls. When you are done, call {ANSWER_TOOL}."
 )
+TOGETHER = "Make independent tool calls together."
+RESULT = "Result of "
 FORGOTTEN = "[This output was dropped to make room. Call the tool again if you need it.]"
 LAST_REQUEST = "You have no tool calls left. Give your answer now, and say what is unfinished."
 
@@ -45,17 +48,17 @@ def _definition(name: str, arguments: type[BaseModel], description: str = "") ->
 
 class Conversation(Generic[Answer]):
     def __init__(
-        self, client: ModelClient, endpoint: Endpoint, toolbox: Toolbox, shape: type[Answer], tally: Tally
+        self, client: ModelClient, toolbox: Toolbox, shape: type[Answer], tally: Tally, native_tools: bool
     ) -> None:
         self._client = client
-        self._endpoint = endpoint
         self._toolbox = toolbox
         self._shape = shape
         self._tally = tally
         self._messages: list[ModelMessage] = []
         tools = [_definition(tool.name, tool) for tool in toolbox.tools]
         tools.append(_definition(ANSWER_TOOL, shape, "Give your answer. This ends your turn."))
-        self._offer = ModelRequestParameters(function_tools=tools)
+        self._offer = ModelRequestParameters(function_tools=tools) if native_tools else constrained(tools)
+        self.guide = paragraphs(GUIDE, TOGETHER if native_tools else manual(tools))
         self.text = ""
         self.transcript: list[str] = []
 
@@ -65,11 +68,13 @@ class Conversation(Generic[Answer]):
         asked_again = False
         while True:
             response = await self._send(parts)
-            parts = [await self._call(call) for call in response.tool_calls if call.tool_name != ANSWER_TOOL]
-            answers = [call for call in response.tool_calls if call.tool_name == ANSWER_TOOL]
+            calls = response.tool_calls or written_call(self.text)
+            result = _result if response.tool_calls else _written_result
+            parts = [result(call, await self._call(call)) for call in calls if call.tool_name != ANSWER_TOOL]
+            answers = [call for call in calls if call.tool_name == ANSWER_TOOL]
             if parts:
                 # An answer given beside other calls was written before their results were known.
-                parts += [_result(call, "Not taken. Give it alone, as your last call.") for call in answers]
+                parts += [result(call, "Not taken. Give it alone, as your last call.") for call in answers]
                 continue
             try:
                 return self._answer(answers)
@@ -78,7 +83,7 @@ class Conversation(Generic[Answer]):
                     return None
                 asked_again, request = True, ask_again(self._shape, problem)
                 self.transcript.append(f"[prompt]\n{request}")
-                parts = [_result(call, request) for call in answers] or [UserPromptPart(request)]
+                parts = [result(call, request) for call in answers] or [UserPromptPart(request)]
 
     def _answer(self, calls: list[ToolCallPart]) -> Answer:
         if not calls:
@@ -90,11 +95,11 @@ class Conversation(Generic[Answer]):
             raise BadAnswer("you gave several. Give exactly one.")
         return validate(self._shape, document)
 
-    async def _call(self, call: ToolCallPart) -> ToolReturnPart:
+    async def _call(self, call: ToolCallPart) -> str:
         arguments = call.args_as_json_str()
         output = await self._toolbox.call(call.tool_name, arguments)
         self.transcript.append(f"[{call.tool_name}] {arguments}\n{output}")
-        return _result(call, output)
+        return output
 
     async def _send(self, parts: list[ModelRequestPart]) -> ModelResponse:
         await self._tally.admit()
@@ -111,26 +116,32 @@ class Conversation(Generic[Answer]):
         self.text = response.text or ""
         if self.text:
             self.transcript.append(f"[model]\n{self.text}")
-        usage = price(self._endpoint, response.usage)
+        usage = price(self._client.endpoint, response.usage)
         if not usage.tokens:
-            usage = estimate(self._endpoint, sum(map(len, self.transcript)), len(str(response.parts)))
+            usage = estimate(self._client.endpoint, sum(map(len, self.transcript)), len(str(response.parts)))
         await self._tally.charge(usage)
         return response
 
     def _forget_old_output(self) -> bool:
         """Drops all tool output but the newest. Returns whether that freed anything."""
         before = list(self._messages)
-        for index, message in enumerate(before[:-1]):
+        for index, message in enumerate(before[1:-1], 1):
             if isinstance(message, ModelRequest):
                 self._messages[index] = replace(message, parts=[_forgotten(part) for part in message.parts])
         return self._messages != before
 
 
-def _result(call: ToolCallPart, output: str) -> ToolReturnPart:
+def _written_result(call: ToolCallPart, output: str) -> ModelRequestPart:
+    return UserPromptPart(f"{RESULT}{call.tool_name}:\n{output}")
+
+
+def _result(call: ToolCallPart, output: str) -> ModelRequestPart:
     return ToolReturnPart(call.tool_name, output, call.tool_call_id)
 
 
 def _forgotten(part: ModelRequestPart) -> ModelRequestPart:
     if isinstance(part, ToolReturnPart) and len(str(part.content)) > len(FORGOTTEN):
         return ToolReturnPart(part.tool_name, FORGOTTEN, part.tool_call_id)
+    if isinstance(part, UserPromptPart) and str(part.content).startswith(RESULT):
+        return replace(part, content=FORGOTTEN)
     return part

@@ -100,7 +100,10 @@ class ProgramAgent:
             answer = self._read(turn, report.text)
         except BadAnswer as problem:
             said = cut_middle(report.text, cap // 4 if cap else QUOTED_CHARS)
-            again = paragraphs(f"You have done this task, and said:\n{said}", ask_again(turn.answer, problem))
+            again = paragraphs(
+                f"You have done this task, so change nothing more. You said:\n{said}",
+                ask_again(turn.answer, problem),
+            )
             shorter = fit_prompt(system + again, turn.prompt, cap)
             report = await run.once(turn, system, paragraphs(shorter, again), started)
             try:
