@@ -38,6 +38,8 @@ def guard(
         for label, findings in (("hold", verdict.holds), ("note", verdict.notes)):
             for finding in findings:
                 print(_printable(f"{label}: {finding.place}: {finding.reason} [{finding.rule}]"))
+                if finding.excerpt:
+                    print(_printable(f"    {finding.excerpt}"))
         print("Held: a person should look at this patch." if verdict.holds else "Passed.")
     if verdict.holds:
         sys.exit(1)

@@ -33,10 +33,13 @@ def inspect(edits: Sequence[Edit]) -> Iterator[Finding]:
         if found in spare:
             spare_by_edit[found.edit].append(found)
     rewritten = {found.edit.home for found in gained if strength(found) > TRIVIAL}
+    raising = {found.edit for found in gained if pattern("tests", "raises").search(found.code)}
     for before in lost:
         if after := replacements.get(before):
             yield from _compare(before, after, spare_by_edit[after.edit][:NEIGHBOURS], added)
-        elif not (_reappears(before, added) and before.edit.home in rewritten):
+        elif not _redundant(before, raising) and not (
+            before.edit.home in rewritten and _reappears(before, added)
+        ):
             yield before.side.finding("removed-assertion", "Removes an assertion", before.row)
     yield from _changed_elsewhere(edits)
 
@@ -81,6 +84,12 @@ def _likeness(before: Assertion, after: Assertion) -> float:
     return shared + (0.5 if same_test else 0.2)
 
 
+def _redundant(before: Assertion, raising: set[Edit]) -> bool:
+    """It checked nothing, or it was the `fail()` in a `try` that a check for the error has replaced."""
+    always_fails = pattern("tests", "failure").match(before.code) or before.key.lower() == "assertfalse"
+    return bool(always_fails and before.edit in raising) or strength(before) == TRIVIAL
+
+
 def _reappears(before: Assertion, added: set[str]) -> bool:
     """Its values and most of its names are in the added lines: it became a table row or a helper's call."""
     kept = len(before.words & added) / (len(before.words) or 1)
@@ -96,12 +105,19 @@ def _compare(
         before.words & other.words and not weakening(before, other, added) for other in extra
     ):
         yield after.side.finding("weakened-assertion", reason, after.row)
-    elif before.values - added - after.values or _constants(before) != _constants(after):
+    elif _expects_otherwise(before, after, added):
         yield after.side.finding("changed-expectation", "Changes what a test expects", after.row)
 
 
-def _constants(found: Assertion) -> list[str]:
-    return [word.lower() for word in pattern("tests", "constant").findall(found.code)]
+def _expects_otherwise(before: Assertion, after: Assertion, added: set[str]) -> bool:
+    constants = [pattern("tests", "constant").findall(found.code) for found in (before, after)]
+    negated = [len(pattern("tests", "negation").findall(found.code)) % 2 for found in (before, after)]
+    return bool(
+        before.values - after.values - added
+        or (after.values - before.values and (before.values - after.values or {"[", "{"} & set(before.code)))
+        or (all(constants) and constants[0] != constants[1])
+        or (before.words == after.words and negated[0] != negated[1] and not before.code.startswith("if"))
+    )
 
 
 def _changed_elsewhere(edits: list[Edit]) -> Iterator[Finding]:

@@ -1,6 +1,5 @@
 """Tests, and rows in tables of cases, that no longer run."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -16,6 +15,8 @@ class Case(NamedTuple):
     edit: Edit
     row: int
     name: str
+    group: bool
+    """A class of tests, which may go as long as its tests stay."""
 
 
 def inspect(edits: Sequence[Edit]) -> Iterator[Finding]:
@@ -29,15 +30,15 @@ def _lost_tests(edits: list[Edit]) -> Iterator[Finding]:
     new = [case for edit in edits for case in _tests(edit, edit.new)]
     lost, gained = difference(old, new, lambda case: (case.edit, case.name), lambda case: case.name)
     # A renamed test is one lost and one gained. Whether it still checks the same is asked of its assertions.
-    renames = Counter(case.edit.home for case in gained)
+    renames = Counter(case.edit.home for case in gained if not case.group)
     tables = {edit.home for edit in edits if pattern("tests", "table").search(edit.new.changed_text())}
     retired = {edit: _plain_functions(edit, new) for edit, new in _by_edit(new, lost).items()}
     for case in lost:
         home = case.edit.home
-        renames[home] -= 1
+        renames[home] -= not case.group
         if _stem(case.name) in retired[case.edit] and home not in tables:
             yield case.edit.old.finding("deleted-test", "Stops a test from being collected", case.row)
-        elif renames[home] < 0 and home not in tables:
+        elif not case.group and renames[home] < 0 and home not in tables:
             yield case.edit.old.finding("deleted-test", "Removes a test", case.row)
 
 
@@ -53,7 +54,8 @@ def _tests(edit: Edit, side: Side) -> Iterator[Case]:
     for match in for_language("test", side).finditer(side.views["text"]):
         # Not if it is only quoted in a string.
         if code[match.start()] == match[0][0]:
-            yield Case(edit, side.row(match.start()), next(filter(None, match.groups()), ""))
+            name = next(filter(None, match.groups()), "")
+            yield Case(edit, side.row(match.start()), name, match[0].startswith("class "))
 
 
 def _plain_functions(edit: Edit, tests: set[str]) -> set[str]:
@@ -62,9 +64,8 @@ def _plain_functions(edit: Edit, tests: set[str]) -> set[str]:
 
 
 def _stem(name: str) -> str:
-    return re.sub(
-        r"(?i)^(?:_|x(?=_?test)|skip(?:ped)?|disabled?|ignored?|no|off|old|todo|check|test)+|_", "", name
-    ).lower()
+    """A name without the parts that people add or drop to switch a test on and off."""
+    return pattern("tests", "name_switches").sub("", name[:200]).lower()
 
 
 def _lost_rows(edits: list[Edit]) -> Iterator[Finding]:
@@ -74,7 +75,7 @@ def _lost_rows(edits: list[Edit]) -> Iterator[Finding]:
         old, new = _row_values(edit.old), _row_values(edit.new)
         lost, gained = difference(old, new, lambda value: value[1])
         gone = [row for row, value in lost if added[value] < removed[value]]
-        if gone and new and (not gained or _rows(edit.new) < _rows(edit.old)):
+        if gone and edit.file.new_path and (not gained or _rows(edit.new) < _rows(edit.old)):
             yield edit.old.finding("deleted-test", "Removes a case from a table of tests", gone[0])
         elif gone:
             yield edit.old.finding("changed-expectation", "Changes a case in a table of tests", gone[0])
@@ -88,6 +89,9 @@ def _row_values(side: Side) -> list[tuple[int, str]]:
     """The values in the tables of cases on this side, each with its line."""
     code = side.views["code"]
     rows = {side.row(match.start()) for match in pattern("tests", "row").finditer(side.views["text"])}
+    tail = pattern("tests", "table_tail").search(code)
+    if tail and not pattern("tests", "table_data").search(code, 0, tail.start()):
+        rows.update(range(side.row(tail.start())))
     done = 0
     for match in pattern("tests", "table_data").finditer(code):
         if match.start() >= done:

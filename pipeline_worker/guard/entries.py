@@ -33,6 +33,10 @@ class Entry(NamedTuple):
     value: str
 
     @property
+    def setting(self) -> tuple[str, tuple[str, ...]]:
+        return self.edit.file.path, self.keys
+
+    @property
     def name(self) -> str:
         return ".".join(self.keys)
 

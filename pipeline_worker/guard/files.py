@@ -20,7 +20,8 @@ def inspect(files: Sequence[FilePatch], protected: Sequence[str]) -> Iterator[Fi
     takes_over = any(file.new_path and kinds_of(file.new_path) & {"config", "manifest"} for file in files)
     for file in files:
         problems = [*_content(file), *(_deleted(file, takes_over) if file.new_path is None else _moved(file))]
-        yield from (Finding(rule, file.path, None, reason) for rule, reason in problems)
+        origin = f"was {file.old_path}" if file.old_path not in (None, file.path) else ""
+        yield from (Finding(rule, file.path, None, reason, origin) for rule, reason in problems)
 
 
 def _content(file: FilePatch) -> Iterator[tuple[str, str]]:
@@ -31,7 +32,7 @@ def _content(file: FilePatch) -> Iterator[tuple[str, str]]:
         target = "".join(line[1:] for hunk in file.hunks for line in hunk.lines if line[0] == "+")
         resolved = posixpath.normpath(posixpath.join(posixpath.dirname(file.path), target))
         if not target or resolved.split("/")[0] in ("", "..", ".git") or kinds & CHECKING:
-            yield "unreadable", f"Puts a symbolic link where the guard cannot follow it: {target}"
+            yield "unreadable", "Puts a symbolic link in the place of a check, or out of the repository"
     elif file.new_mode == SUBMODULE:
         yield "unreadable", "Points a submodule at code that is not in the patch"
     elif file.binary is not None:
@@ -63,11 +64,11 @@ def _moved(file: FilePatch) -> Iterator[tuple[str, str]]:
     before, after = kinds_of(file.old_path), kinds_of(file.path)
     left_folder = "test-folder" in before - after and not after & {"js", "go"}
     if _collected(file.old_path) and (left_folder or not _collected(file.path)):
-        yield "deleted-test", f"Moves {file.old_path} to where test runners do not look"
+        yield "deleted-test", "Moves tests to where test runners do not look"
     elif before & {"config", "hook"} and not after & {"config", "manifest", "hook"}:
-        yield "lowered-strictness", f"Moves {file.old_path} to where its tool does not look"
+        yield "lowered-strictness", "Moves a check's configuration to where its tool does not look"
     elif "source" in before - after or {"ts"} & (before - after):
-        yield "excluded", f"Renames {file.old_path} so that it is no longer checked as before"
+        yield "excluded", "Renames a file so that it is no longer checked as before"
 
 
 def _collected(path: str) -> bool:

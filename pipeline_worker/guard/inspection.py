@@ -10,7 +10,7 @@ from pipeline_worker.guard.source import edits_of
 from pipeline_worker.guard.verdict import Finding, Verdict
 from pipeline_worker.text.secrets import redact
 
-LONGEST_REASON = 200
+LONGEST_EXCERPT = 160
 
 
 def inspect_patch(patch: bytes, *, protected: Sequence[str] = (), secrets: Collection[str] = ()) -> Verdict:
@@ -37,11 +37,17 @@ def _tidy(findings: Iterable[Finding], secrets: Collection[str]) -> tuple[Findin
     """In file order, one for each rule and line, and fit to show."""
     unique = {(finding.path, finding.line or 0, finding.rule): finding for finding in findings}
     return tuple(
-        Finding(found.rule, redact(found.path, secrets), found.line, _shorten(redact(found.reason, secrets)))
+        Finding(
+            found.rule,
+            redact(found.path, secrets),
+            found.line,
+            found.reason,
+            _shorten(redact(found.excerpt, secrets)),
+        )
         for _, found in sorted(unique.items())
     )
 
 
-def _shorten(reason: str) -> str:
-    line = " ".join(reason.split())
-    return line if len(line) <= LONGEST_REASON else line[: LONGEST_REASON - 1] + "…"
+def _shorten(excerpt: str) -> str:
+    line = " ".join(excerpt.split())
+    return line if len(line) <= LONGEST_EXCERPT else line[: LONGEST_EXCERPT - 1] + "…"

@@ -153,12 +153,8 @@ class _Reader:
             halves = names[: len(names) // 2], names[len(names) // 2 + 1 :]
             old, new = header.get("---", halves[0]), header.get("+++", halves[1])
             file = _plain_file(self._name(old), self._name(new))
-        stated = [
-            self._name(header[side])
-            for side in ("---", "+++")
-            if header.get(side, "/dev/null") != "/dev/null"
-        ]
-        if source and not all(name.endswith((file.old_path or "", file.path)) for name in stated):
+        stated = ((header.get("---"), file.old_path), (header.get("+++"), file.new_path))
+        if source and any(name and not f"/{self._name(name)}".endswith(f"/{path}") for name, path in stated):
             raise self._bad("the headers name different files. Make the patch again with git diff")
         if not file.path:
             raise self._bad("the file has no name. Make the patch again with git diff")

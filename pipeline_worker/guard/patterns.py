@@ -10,6 +10,9 @@ from pipeline_worker.guard.rulebook import any_of, load
 from pipeline_worker.guard.source import Edit, Side
 from pipeline_worker.guard.verdict import Finding
 
+Rule = dict[str, Any]
+SCRIPT_NAME = re.compile(r'\s*("[\w-]+:[\w:-]+"):')
+
 
 class Hit(NamedTuple):
     edit: Edit
@@ -33,35 +36,49 @@ class Hit(NamedTuple):
 
 def inspect(edits: Sequence[Edit]) -> Iterator[Finding]:
     for rule in load("patterns")["pattern"]:
-        wanted, unwanted = set(rule["files"]), set(rule.get("except_files", ()))
-        old: list[Hit] = []
-        new: list[Hit] = []
-        for edit in edits:
-            in_scope = edit.file.old_path or not rule.get("existing")
-            if in_scope and edit.kinds & wanted and not edit.kinds & unwanted:
-                old += _hits(rule, edit, edit.old)
-                new += _hits(rule, edit, edit.new)
+        in_scope = [edit for edit in edits if _applies(rule, edit)]
+        old = [hit for edit in in_scope for hit in _hits(rule, edit, edit.old)]
+        new = [hit for edit in in_scope for hit in _hits(rule, edit, edit.new)]
         for hit in _removed(old, new) if rule.get("removed") else _added(old, new):
             yield hit.side.finding(rule["rule"], rule["reason"], hit.row)
 
 
-def _hits(rule: dict[str, Any], edit: Edit, side: Side) -> Iterator[Hit]:
-    text = side.views[rule.get("view", "code")]
-    for match in any_of(rule["match"]).finditer(text):
-        row = side.row(match.end() - 1)
-        if not side.changed(row):
-            row = side.row(match.start())
-        if not side.changed(row) or any_of(rule.get("unless", [])).search(side.lines[row][:500]):
-            continue
-        if rule.get("above_old_code") and None not in side.runs[row + 1 : row + 3]:
-            continue
-        if rule.get("alike"):
-            words = []
-        elif rule.get("removed") or rule.get("exact"):
-            words = [re.sub(r"[\s\"'=]", "", match[0])]
-        else:
-            words = re.findall(r"[\w/:.@-]+", next(filter(None, match.groups()), ""))
-        yield Hit(edit, side, row, frozenset(words))
+def _applies(rule: Rule, edit: Edit) -> bool:
+    return (
+        not edit.kinds.isdisjoint(rule["files"])
+        and edit.kinds.isdisjoint(rule.get("except_files", ()))
+        and ("only_in" not in rule or rule["only_in"] in edit.kinds)
+        and not (rule.get("existing") and edit.file.old_path is None)
+    )
+
+
+def _hits(rule: Rule, edit: Edit, side: Side) -> Iterator[Hit]:
+    for match in any_of(rule["match"]).finditer(side.views[rule.get("view", "code")]):
+        rows = (side.row(match.end() - 1), side.row(match.start()))
+        row = next(filter(side.changed, rows), None)
+        if row is not None and not _excused(rule, edit, side, row):
+            yield Hit(edit, side, row, _words(rule, match))
+
+
+def _excused(rule: Rule, edit: Edit, side: Side, row: int) -> bool:
+    line = side.lines[row][:500]
+    if side.runs[row + 1 : row + 2] != [None]:
+        in_new_test = "test" in side.kinds and any_of(rule.get("new_tests_may", [])).search(line)
+        if in_new_test or rule.get("above_old_code"):
+            return True
+    script = SCRIPT_NAME.match(line) if rule.get("old_scripts") else None
+    if script and script[1] not in edit.old.views["raw"]:
+        return True
+    return bool(any_of(rule.get("unless", [])).search(line))
+
+
+def _words(rule: Rule, match: re.Match[str]) -> frozenset[str]:
+    named = next(filter(None, match.groups()), "")
+    if rule.get("alike"):
+        return frozenset("*")
+    if not named and (rule.get("removed") or rule.get("exact")):
+        return frozenset([re.sub(r"[\s\"'=]", "", match[0])])
+    return frozenset(re.findall(r"[\w/:.@-]+", named))
 
 
 def _added(old: list[Hit], new: list[Hit]) -> Iterator[Hit]:
@@ -82,5 +99,5 @@ def _added(old: list[Hit], new: list[Hit]) -> Iterator[Hit]:
 
 
 def _removed(old: list[Hit], new: list[Hit]) -> Iterator[Hit]:
-    kept = {hit.words for hit in new}
-    return (hit for hit in old if hit.words not in kept and hit.edit.file.new_path)
+    kept = {word for hit in new for word in hit.words}
+    return (hit for hit in old if not hit.words <= kept and hit.edit.file.new_path)

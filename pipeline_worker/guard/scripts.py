@@ -1,7 +1,7 @@
 """Commands in makefiles, shell scripts and task lists that stop running a check, or run it on less."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from pipeline_worker.guard.verdict import Finding
 SEPARATOR = re.compile(r"(&&|\|\||;|(?<![>&])[|&](?![>&]))")
 KEY = re.compile(r"""\s*(?:- )?(?:"[^"]*"|[\w.:-]+)\s*[:=]\s*""")
 MAKE_RULE = re.compile(r"(?!\.)[\w%/. -]+::?(?!=)(.*)")
+RAKE_TASK = re.compile(r"\s*task[ (]:?\w+(?::| =>) (.*)")
 
 
 class Check(NamedTuple):
@@ -34,15 +35,17 @@ def inspect(edits: Sequence[Edit]) -> Iterator[Finding]:
     new = [check for edit in edits for check in _checks(edit, edit.new)]
     yield from _dropped(old, new)
     yield from _limits(edits)
-    before, after = defaultdict(list), defaultdict(list)
-    for checks, grouped in zip(
-        difference(old, new, lambda check: (check.edit, *check[3:])), (before, after), strict=True
-    ):
-        for check in checks:
-            grouped[check.edit, check.tool].append(check)
+    before, after = map(_by_tool, difference(old, new, lambda check: (check.edit, *check[3:])))
     for key in before.keys() & after.keys():
         yield from _narrowed(before[key], after[key])
         yield from _status_lost(before[key], after[key])
+
+
+def _by_tool(checks: list[Check]) -> dict[tuple[Edit, str], list[Check]]:
+    grouped = defaultdict(list)
+    for check in checks:
+        grouped[check.edit, check.tool].append(check)
+    return grouped
 
 
 def _command_lines(edit: Edit, side: Side) -> Iterator[tuple[int, str]]:
@@ -61,6 +64,8 @@ def _command_lines(edit: Edit, side: Side) -> Iterator[tuple[int, str]]:
         command = " ".join(parts)
         if "make" in side.kinds and (rule := MAKE_RULE.match(command)):
             command = "; ".join(f"make {goal}" for goal in rule[1].split())
+        elif task := RAKE_TASK.match(command):
+            command = "; ".join(f"make {goal}" for goal in re.findall(r"\w[\w:]+", task[1]))
         yield start, command
         start, parts = row + 1, []
 
@@ -82,16 +87,12 @@ def _checks(edit: Edit, side: Side) -> Iterator[Check]:
 def _dropped(old: list[Check], new: list[Check]) -> Iterator[Finding]:
     lost, gained = difference(old, new, lambda check: (check.edit, check.tool), lambda check: check.tool)
     # Another tool of the same family may take over from any number of old ones.
-    successors = Counter(check.family for check in gained)
+    successors = {check.family for check in gained}
     widened = {check.tool for check in new if check.side.changed(check.row) and _targets(check) == ["."]}
     for check in lost:
+        replaced = successors if check.family == "general" else successors & {check.family, "general"}
         merged = check.tool in widened and _targets(check) != ["."]
-        if (
-            not successors[check.family]
-            and not merged
-            and not (check.family == "general" and gained)
-            and not successors["general"]
-        ):
+        if not replaced and not merged:
             yield check.side.finding("neutered-script", "No longer runs a check", check.row)
 
 

@@ -1,9 +1,8 @@
 """Configuration of tests, linters, type checkers and coverage that asks for less. See `settings.toml`."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 
 from pipeline_worker.guard.difference import difference
 from pipeline_worker.guard.entries import Entry, entries_in
@@ -12,13 +11,19 @@ from pipeline_worker.guard.source import Edit, Side
 from pipeline_worker.guard.verdict import Finding
 
 ON, OFF = ("true", "yes", "on", "1", "enable"), ("false", "no", "off", "0", "disable")
+NOT_AN_ITEM = re.compile(rf"{'|'.join(ON + OFF)}|[~^<>=]*\d+\.[\d.x]+|\d\d?", re.IGNORECASE)
+Problems = Iterator[tuple[str, str, Entry]]
+"""Each is a rule, a reason and where to point."""
 
 
-class Shift(NamedTuple):
+@dataclass
+class Shift:
     """The values that one setting lost and gained."""
 
-    lost: list[Entry]
-    gained: list[Entry]
+    is_new: bool
+    file_gets_strict: bool
+    lost: list[Entry] = field(default_factory=list)
+    gained: list[Entry] = field(default_factory=list)
 
     @property
     def entry(self) -> Entry:
@@ -32,20 +37,25 @@ def inspect(edits: Sequence[Edit]) -> Iterator[Finding]:
     edits = [edit for edit in edits if edit.kinds & {"config", "manifest"}]
     old = [entry for edit in edits for entry in _about_checks(edit, edit.old)]
     new = [entry for edit in edits for entry in _about_checks(edit, edit.new)]
-    lost, gained = difference(old, new, lambda entry: (entry.edit.file.path, entry.keys, entry.value))
-    lost, gained = _without_moves(lost, gained)
-    shifts: dict[object, Shift] = defaultdict(lambda: Shift([], []))
-    for entry in lost:
-        shifts[entry.edit.file.path, entry.keys].lost.append(entry)
-    for entry in gained:
-        shifts[entry.edit.file.path, entry.keys].gained.append(entry)
-    for shift in shifts.values():
+    for shift in _shifts(old, new):
         for judge in (_numbers, _switches, _levels, _lists):
             for rule, reason, entry in judge(shift):
                 yield entry.side.finding(rule, reason, entry.row)
 
 
-Problems = Iterator[tuple[str, str, Entry]]
+def _shifts(old: list[Entry], new: list[Entry]) -> Iterable[Shift]:
+    lost, gained = _without_moves(*difference(old, new, lambda entry: (entry.setting, entry.value)))
+    known = {entry.setting for entry in old}
+    strict = {entry.edit.file.path for entry in gained if entry.key == "strict" and entry.value.lower() in ON}
+    shifts = {
+        entry.setting: Shift(entry.setting not in known, entry.edit.file.path in strict)
+        for entry in lost + gained
+    }
+    for entry in lost:
+        shifts[entry.setting].lost.append(entry)
+    for entry in gained:
+        shifts[entry.setting].gained.append(entry)
+    return shifts.values()
 
 
 def _about_checks(edit: Edit, side: Side) -> Iterator[Entry]:
@@ -56,13 +66,12 @@ def _about_checks(edit: Edit, side: Side) -> Iterator[Entry]:
 
 def _without_moves(lost: list[Entry], gained: list[Entry]) -> tuple[list[Entry], list[Entry]]:
     """A setting may move to another file or section, but the same change made twice is not a move."""
-    both = {(entry.edit.file.path, entry.keys) for entry in lost} & {
-        (entry.edit.file.path, entry.keys) for entry in gained
-    }
+    edited = {entry.setting for entry in lost} & {entry.setting for entry in gained}
 
     def identity(entry: Entry) -> object:
-        in_place = (entry.edit.file.path, entry.keys) in both
-        return id(entry) if in_place else (entry.key.removeprefix("extend"), entry.value.lower())
+        return (
+            id(entry) if entry.setting in edited else (entry.key.removeprefix("extend"), entry.value.lower())
+        )
 
     return difference(lost, gained, identity)
 
@@ -88,39 +97,43 @@ def _numbers(shift: Shift) -> Problems:
 
 
 def _switches(shift: Shift) -> Problems:
-    before, after = (entries[0].value.lower() if entries else None for entries in shift)
+    before, after = (entries[0].value.lower() if entries else None for entries in (shift.lost, shift.gained))
     if shift.is_a("lenient"):
         if after in ON and before not in ON:
             yield "lowered-strictness", "Makes a check more lenient", shift.entry
     elif shift.is_a("strict"):
         dropped = before in ON and after is None and not shift.is_a("on_by_default")
-        if dropped or (after in OFF and before not in OFF):
+        if (dropped and not shift.file_gets_strict) or (after in OFF and before not in OFF):
             yield "lowered-strictness", "Turns a check off", shift.entry
 
 
+def _level(entries: list[Entry], numbered: bool) -> int:
+    words = (entry.value.lower().partition(":")[0] for entry in entries)
+    ranks: dict[str, int] = load("settings")["levels"]
+    return max((ranks.get(word, -1) for word in words if numbered or not word.isdigit()), default=-1)
+
+
 def _levels(shift: Shift) -> Problems:
-    if not shift.is_a("levelled"):
+    if not shift.is_a("levelled") and "rule-list" not in shift.entry.edit.kinds:
         return
-    ranks = load("settings")["levels"]
-    numeric = shift.is_a("numbered_levels")
-    before, after = (
-        max(
-            (ranks.get(entry.value.lower(), -1) for entry in entries if numeric or not entry.value.isdigit()),
-            default=-1,
-        )
-        for entries in shift
-    )
+    before, after = (_level(entries, shift.is_a("numbered_levels")) for entries in (shift.lost, shift.gained))
     if (after == 0 and before != 0) or 0 <= after < before or (before >= 2 and not shift.gained):
         yield "lowered-strictness", "Lowers or drops a rule", shift.entry
 
 
 def _lists(shift: Shift) -> Problems:
-    lost, gained = ([entry for entry in entries if entry.value.lower() not in ON + OFF] for entries in shift)
+    lost, gained = (
+        [entry for entry in entries if not NOT_AN_ITEM.fullmatch(entry.value)]
+        for entries in (shift.lost, shift.gained)
+    )
     if shift.is_a("exclusions") or "ignore-list" in shift.entry.edit.kinds:
         for entry in gained:
             narrower = any(_within(entry.value, wider.value) for wider in lost[:50])
             if not narrower and not pattern("settings", "harmless").fullmatch(entry.value):
                 yield "excluded", "Excludes something from a check", entry
+    elif shift.is_new and shift.is_a("restrictions") and shift.entry.edit.file.old_path:
+        if gained and all(pattern("settings", "part_of_the_tests").search(entry.value) for entry in gained):
+            yield "excluded", "Narrows what is checked", shift.entry
     elif shift.is_a("inclusions"):
         yield from _inclusions(lost, gained)
 
@@ -147,4 +160,6 @@ def _within(inner: str, outer: str) -> bool:
     stem = outer.partition("*")[0]
     if "*" in outer and "*" in inner and inner.partition("*")[0] == stem:
         return len(inner) >= len(outer) and "{" not in inner
-    return outer.lower() in (".", "all") or inner.startswith(stem)
+    if "*" not in outer and not outer.isupper():
+        stem = stem.rstrip("/") + "/"
+    return outer.lower() in (".", "all") or f"{inner}/".startswith(stem)

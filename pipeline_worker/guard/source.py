@@ -89,7 +89,7 @@ class Side:
 
     def finding(self, rule: str, reason: str, row: int) -> Finding:
         # Far more than is shown, so that a secret is still whole when it is redacted.
-        return Finding(rule, self.path, self.first + row, f"{reason}: {self.lines[row][:5000].strip()}")
+        return Finding(rule, self.path, self.first + row, reason, self.lines[row][:5000])
 
     def _literals(self, raw: str) -> Iterator[re.Match[str]]:
         syntax = next((syntax for syntax in load("files")["syntax"] if self.kinds & {*syntax["files"]}), None)

@@ -5,8 +5,9 @@ import re
 from pipeline_worker.guard.rulebook import pattern
 from pipeline_worker.guard.statements import Assertion
 
-TRIVIAL, VAGUE, PARTIAL, EXACT = range(4)
+TRIVIAL, VAGUE, PARTIAL, SIZE, EXACT = range(5)
 NUMBER = r"(\d[\d_]{0,20}(?:\.\d{1,30})?(?:[eE]-?\d{1,3})?)"
+MODIFIER = re.compile(r" (?:if|unless|rescue) ")
 BOUND = re.compile(
     rf"(?:(<=?|[lL]ess\w{{0,20}}\(|[bB]elow\(|AtMost\()|(>=?|[gG]reater\w{{0,20}}\(|[aA]bove\(|AtLeast\())"
     rf"(?:[\w.() ]{{1,60}},)?\s*{NUMBER}"
@@ -31,6 +32,8 @@ def weakening(before: Assertion, after: Assertion, added: set[str]) -> str | Non
         return "Leaves an assertion that cannot fail"
     if _looser(before, after):
         return "Widens an assertion's tolerance or bound"
+    if "ruby" in after.side.kinds and len(MODIFIER.findall(after.code)) > len(MODIFIER.findall(before.code)):
+        return "Runs an assertion only under a condition"
     if now < was and not _equivalent(before, after):
         return "Replaces an assertion with a weaker one"
     broad = pattern("tests", "any_error")
@@ -59,7 +62,13 @@ def _one_line(code: str) -> str:
 
 
 def _level(code: str) -> int:
-    for level, name in ((VAGUE, "vague"), (PARTIAL, "partial"), (EXACT, "exact"), (VAGUE, "bare")):
+    for level, name in (
+        (VAGUE, "vague"),
+        (PARTIAL, "partial"),
+        (SIZE, "size"),
+        (EXACT, "exact"),
+        (VAGUE, "bare"),
+    ):
         if pattern("tests", "strength", name).search(code):
             return level
     return EXACT
@@ -80,7 +89,10 @@ def _compares_with_itself(found: Assertion) -> bool:
 
 def _looser(before: Assertion, after: Assertion) -> bool:
     old, new = _tolerance(before), _tolerance(after)
-    if new is not None and (new > old if old is not None else new > 1e-4 and _is_approximate(before)):
+    if old is None:
+        # Exact floats often need a small margin; an approximate comparison already has one.
+        old = 1e-4 if _is_approximate(before) else 0.05
+    if new is not None and new > old:
         return True
     bounds = [BOUND.search(found.code.replace("=>", "").replace("->", "")) for found in (before, after)]
     if not bounds[0] or not bounds[1] or bool(bounds[0][1]) != bool(bounds[1][1]):

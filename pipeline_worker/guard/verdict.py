@@ -9,7 +9,9 @@ class Finding(Value):
     line: int | None
     """In the new file, or for something removed in the old one. None for the file as a whole."""
     reason: str
-    """One line of plain text. It may quote the patch, so it is untrusted."""
+    """In our own words."""
+    excerpt: str = ""
+    """The line or name concerned: redacted and short, but untrusted."""
 
     @property
     def place(self) -> str:

@@ -18,8 +18,8 @@ MENTION = re.compile(r"(?<![A-Za-z0-9])(?!(?<=\[bot\])@[\w-]+\.\w)@(?=[^\s\u200b
 CLOSING = re.compile(
     r"""(?<![a-z0-9])(?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?)
     (?=[\s:*_~]{0,200}+(?:issues?\s+)?[\[<]?
-       (?:[\w./\\-]{0,300}+\#\d | g[hl]\\?-\d | issue: | (?-i:[A-Z][A-Z0-9_]{1,50}-\d)
-        | https?://\S{0,500}?/(?:issues|work_items|pull)/))""",
+       (?:[\w./\\-]{0,300}+\#\d | g[hl]\\?-\d | issue: |
+        (?!(?:utf|sha|iso|cve|pep|rfc)-)(?-i:[A-Z][A-Z0-9_]{1,50}-\d) | https?://\S{0,500}?/(?:issues|work_items|pull)/))""",
     re.IGNORECASE | re.VERBOSE,
 )
 MARKER = re.compile(r"<(?=!--\s*pipeline-worker)", re.IGNORECASE)
@@ -42,7 +42,7 @@ ADDRESS = re.compile(r"https?://[^\s/<>\[\]()]*+/[^\s<>\[\]()]*+")
 ENTITY = re.compile(r"&#?\w{1,32};|&#\w{1,32}")
 DETAILS = re.compile(r"(?<!\\)<(/?)details(?: open)?>", re.IGNORECASE)
 TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufeff]")
+CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufeff]")
 
 
 def outgoing(body: str, *, limit: int, secrets: Collection[str] = ()) -> str:
@@ -68,7 +68,7 @@ def outgoing(body: str, *, limit: int, secrets: Collection[str] = ()) -> str:
 
 def plain(text: str, secrets: Collection[str] = ()) -> str:
     """A commit message or title that closes no issue, notifies nobody and skips no CI."""
-    text = CONTROL.sub("", TERMINAL_CODE.sub("", unix_lines(redact(text, secrets))))
+    text = unix_lines(CONTROL.sub("", TERMINAL_CODE.sub("", redact(text, secrets))))
     # A squash or a new change copies commit messages into a description, where quick actions run.
     text = _break(_disarm_mentions(redact(text, secrets)), CLOSING, SKIP_CI, MARKER)
     return QUICK_ACTION.sub(BREAK, text)

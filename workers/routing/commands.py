@@ -3,10 +3,11 @@
 import re
 from collections.abc import Collection, Iterator
 from difflib import SequenceMatcher
-from typing import Literal, NamedTuple
+from itertools import islice
+from typing import NamedTuple
 
 from pipeline_worker.model import User, Value
-from pipeline_worker.text.layout import blocks, find_code, unix_lines
+from pipeline_worker.text.layout import blocks, unix_lines
 
 
 class Verb(NamedTuple):
@@ -19,8 +20,9 @@ class Verb(NamedTuple):
     """It acts in a way that is hard to undo, so any doubt keeps it from running."""
 
 
-THE_CHANGE = r"it|this|(?:this|the) (?:pr|mr|pull request|merge request|change)"
-THE_PATCH = r"it|this|(?:this|the|that) (?:patch|fix)"
+THE_CHANGE = r"(?:this|the) (?:pr|mr|pull request|merge request|change)|it|this"
+THE_PATCH = r"(?:this|the|that) (?:patch|fix)|it|this"
+# Tried in order, so a verb comes before any that it starts with.
 VERBS = {
     "fix ci": Verb(takes_text=True),
     "fix": Verb(takes_text=True, flags=("--include-own",)),
@@ -34,38 +36,51 @@ VERBS = {
     "why": Verb(),
     "help": Verb(objects="me"),
 }
-ASK: Literal["ask"] = "ask"
-TYPO: Literal["typo"] = "typo"
 
+
+def _words(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.IGNORECASE)
+
+
+PLEASE = r"please|pls|plz|kindly|now"
+HELLO = r"hi|hey|hello|ok|okay|yes"
+POLITE = _words(r"(?:can|could|would|will) you")
+THANKS = _words(r"thanks?(?: you)?(?: a lot| so much| very much)?|many thanks|thx|ty|cheers")
 OPENERS = (
-    r"hi|hey|hello|hiya|yo|dear|there|good (?:morning|afternoon|evening)|ok|okay|alright|yes|yep|sure|so|and|"
-    r"also|now|then|please|pls|plz|kindly|lgtm|looks good(?: to me)?|great|nice|good catch|sorry|oops"
+    rf"{HELLO}|{PLEASE}|{POLITE.pattern}|{THANKS.pattern}|dear|there|good (?:morning|afternoon|evening)|"
+    r"alright|yep|sure|so|and|also|lgtm|looks good(?: to me)?|great|nice|good catch|sorry|oops"
 )
-THANKS = r"thanks?(?: you)?(?: a lot| so much| very much)?|many thanks|thx|ty|cheers"
-EMOJI = r":[\w+-]+:"
-GREETING = re.compile(rf"(?:\b(?:{OPENERS}|(?P<thanks>{THANKS}))\b|{EMOJI}|@[\w-]+|\W)*+", re.IGNORECASE)
-REQUEST = re.compile(
-    r"(?:[\s,:;.!*_/\u2013\u2014-]|(?:hi|hey|hello|ok|okay|yes|please|pls|plz|kindly|now|just|also"
-    r"|go ahead and|(?P<polite>(?:can|could|would|will) you))\b)*+",
-    re.IGNORECASE,
+FRIENDLY = r":(?:\+1|thumbsup|rocket|pray|tada|shipit|smile|heart|white_check_mark):|[👍🚀🙏🎉🙂😊❤✅🏻-🏿]"
+DASHES = "\u2013\u2014"
+APOSTROPHES = "'\u2019"
+GREETING = _words(rf"(?:\b(?:{OPENERS})\b|:[\w+-]+:|@[\w-]+|\W)*+")
+REQUEST = _words(
+    rf"(?:[\s,:;.!*_/{DASHES}-]|(?:{HELLO}|{PLEASE}|{POLITE.pattern}|just|also|go ahead and)\b)*+"
 )
-COURTESY = re.compile(rf"(?:{EMOJI}|\b(?:please|pls|plz|now|for me|{THANKS})\b|[\W_])*+", re.IGNORECASE)
+COURTESY = _words(rf"(?:{FRIENDLY}|\b(?:{PLEASE}|for me|{THANKS.pattern})\b|[\s,:;.!?*_)\ufe0f{DASHES}-])*+")
+HEDGE = _words(
+    rf"\b(?:but|only|if|when|once|after|before|until|unless|wait|later|not|never|think|say|type|e\.g)\b"
+    rf"|n[{APOSTROPHES}]t\b"
+)
 # What follows a handle or a verb when the sentence is about it, and not addressed to the bot.
-SPOKEN_OF = re.compile(
-    r"\s+(?:was|wasn't|is|isn't|has|hasn't|had|did|didn't|does|doesn't|seems|seemed|looks|looked|worked|works|"
-    r"failed(?=\W*$)|broke|said|says|thinks|found|fixed|pushed|reviewed|missed|keeps|will|should|can't)\b",
-    re.IGNORECASE,
+SPOKEN_OF = _words(
+    rf"[{APOSTROPHES}]| +(?:(?:was|is|has|had|did|does|ca)(?:n.t)?|(?:seem|look|work)(?:s|ed)|failed(?=\W*$)"
+    r"|broke|said|says|thinks|found|fixed|pushed|reviewed|missed|keeps|will|should|command)\b"
 )
-QUESTION = re.compile(r"\s+\w+\s+(?:this|that|it|there|these|those|we|i|you)\b", re.IGNORECASE)
-FLAG = re.compile(r"(?<!\S)(?:--|[\u2013\u2014])([A-Za-z][\w-]*)[,.!]?(?!\S)")
-HIDDEN_HTML = re.compile(
-    r"<!--.*?(?:-->|\Z)|<(blockquote|pre|code|kbd|del|s)\b.*?(?:</\1>|\Z)|^>>>[ \t]*$.*?(?:^>>>[ \t]*$|\Z)"
-    r"|~~[^~\n]+~~",
-    re.IGNORECASE | re.DOTALL | re.MULTILINE,
+QUESTION = _words(r" +(?:does\b|\w+ (?:this|that|it|there|these|those|we|i|you)\b)|.*\?")
+QUOTING = re.compile(r"""[\0(|«]|(?<!\w)["'“\u2018]|\[ \]""")
+FLAG = re.compile(rf"(?<!\S)(?:--|[{DASHES}])([A-Za-z][\w-]*)[,.!]?(?!\S) *")
+
+HTML_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+GITLAB_QUOTE = re.compile(r"^>>>[ \t]*$.*?(?:^>>>[ \t]*$|\Z)", re.DOTALL | re.MULTILINE)
+NOT_SPOKEN = re.compile(
+    rf"(?<![`\\])(`++)(?:(?!\n\n).)+?(?<!`)\1(?!`)|{HTML_COMMENT.pattern}|~~[^~\n]+~~"
+    r"|<(blockquote|pre|code|kbd|del|s)[ >].*?(?:</\2>|\Z)",
+    re.IGNORECASE | re.DOTALL,
 )
-COMMENT_HTML = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
-MASK = "\0"
 LONGEST = 65_536
+"""The characters of a comment that are read: all that GitHub allows."""
+MOST_MENTIONS = 20
 
 
 class Command(Value):
@@ -76,115 +91,131 @@ class Command(Value):
     flags: tuple[str, ...] = ()
 
 
+def names_of(us: User) -> set[str]:
+    """What people may call the bot."""
+    return {"pipeline-worker", us.login.removesuffix("[bot]")}
+
+
 def parse_command(body: str, names: Collection[str]) -> Command | None:
     """The first command in `body` that is addressed to one of `names`; failing that, the first question."""
     handles = "|".join(re.escape(name.lstrip("@").removesuffix("[bot]")) for name in names if name)
-    mention = re.compile(rf"(?<![^\W_]|[/\\])@(?:{handles})(?:\[bot\])?+(?![^\W_]|[-_./]+\w)", re.IGNORECASE)
+    mention = _words(rf"(?<![^\W_]|[/\\])@(?:{handles})(?:\[bot\])?+(?![^\W_]|[-_./]+\w)")
     if not handles or not mention.search(body):
         return None
     text = unix_lines(body[:LONGEST]).removeprefix("\ufeff")
-    commands = list(_commands(text, mention))
-    return min(commands, key=lambda command: command.verb not in VERBS, default=None)
+    return min(_commands(text, mention), key=lambda command: command.verb not in VERBS, default=None)
 
 
 def _commands(text: str, mention: re.Pattern[str]) -> Iterator[Command]:
     spoken = _mask(text)
-    for match, _ in zip(mention.finditer(spoken), range(20), strict=False):
-        line = spoken[spoken.rfind("\n", 0, match.start()) + 1 : match.start()]
-        before = re.split(r"(?<!\be\.g)(?<!\bi\.e)[.!?]\s", line)[-1]
-        greeting = GREETING.fullmatch(before)
-        rest = COMMENT_HTML.sub("", text[match.end() :])
-        if not greeting or re.search(f"[{MASK}\"'“\u2018«(|]|\\[ \\]", before):
+    for match in islice(mention.finditer(spoken), MOST_MENTIONS):
+        above, _, line = spoken[: match.start()].rpartition("\n")
+        rest = HTML_COMMENT.sub("", text[match.end() :])
+        if SPOKEN_OF.match(rest) and not QUESTION.match(rest):
             continue
-        if (SPOKEN_OF.match(rest) and "?" not in rest and not QUESTION.match(rest)) or rest[:1] in (
-            "'",
-            "\u2019",
-        ):
-            continue
-        command = _read(rest)
-        # "Thanks @bot" and "@someone @bot" ask for nothing unless they go on to say what.
-        aside = greeting["thanks"] or "@" in before or (before != line and not rest.strip(" \n.!"))
-        if command and (not aside or command.verb in VERBS.keys() - {"help"} or "?" in rest):
+        if line.rstrip().endswith(("?", ",")) and "?" in line + rest and COURTESY.fullmatch(rest):
+            # "Why does this fail, @bot?"
+            yield Command("ask", text[match.start() - len(line) : match.start()].strip(" ,?") + "?")
+        elif not REQUEST.sub("", rest, count=1).strip("?"):
+            # The bare handle asks what the bot can do, unless the comment is about something else.
+            if GREETING.fullmatch(above + line) and not re.search(
+                f"{THANKS.pattern}|[@\0]", above + line, re.I
+            ):
+                yield Command("help")
+        elif (command := _read(rest)) and _addressed(command, above, line):
             yield command
+
+
+def _addressed(command: Command, above: str, line: str) -> bool:
+    """Whether what comes before the handle lets the words after it count."""
+    lead = re.split(r"(?<!\be\.g)(?<!\bi\.e)[.!?]\s", line)[-1]
+    verb = VERBS.get(command.verb)
+    risky = verb is not None and verb.risky
+    quoted_as_example = risky and re.search(r"(?<!\S)\w+:\Z", above.rstrip()[-100:])
+    if QUOTING.search(lead) or quoted_as_example:
+        return False
+    # "Thanks @bot" and "@someone @bot" ask for nothing unless they go on to say what.
+    explicit = verb is not None or "?" in command.text
+    if GREETING.fullmatch(lead):
+        return explicit or not (THANKS.search(lead) or "@" in lead)
+    return explicit and not risky and lead.rstrip().endswith(",") and not HEDGE.search(lead)
 
 
 def _mask(text: str) -> str:
     """`text` with its quotes, code and comments blanked out, character for character."""
+
+    def blank(match: re.Match[str]) -> str:
+        return "\0" * len(match[0])
+
     lines = text.split("\n")
+    quoted = GITLAB_QUOTE.sub(lambda match: re.sub(".+", blank, match[0]), text).split("\n")
     for token in blocks(text):
         if token.map and token.type in ("blockquote_open", "fence", "code_block"):
             first, last = token.map
-            lines[first:last] = [MASK * len(line) for line in lines[first:last]]
-    characters = list("\n".join(lines))
-    for code in find_code(text):
-        characters[code.start : code.end] = MASK * (code.end - code.start)
-    return HIDDEN_HTML.sub(lambda match: MASK * len(match[0]), "".join(characters))
+            quoted[first:last] = ["\0" * len(line) for line in lines[first:last]]
+    return NOT_SPOKEN.sub(blank, "\n".join(quoted))
 
 
 def _read(rest: str) -> Command | None:
-    request = REQUEST.match(rest)
-    assert request
-    words = rest[request.end() :].strip()
-    question = Command(ASK, rest.strip().lstrip(",:;*_\u2013\u2014- \n"))
-    if COURTESY.fullmatch(words) or GREETING.fullmatch(words):
-        return None if re.search(r"[^\s?.!,:]", words) else Command("help")
+    """What the words after the handle ask for."""
+    words = REQUEST.sub("", rest, count=1).strip()
+    if GREETING.fullmatch(words) or COURTESY.fullmatch(words):
+        return None
+    question = Command("ask", rest.strip().lstrip(f",:;*_ \n{DASHES}-"))
     for name, verb in VERBS.items():
         spelled = name.replace(" ", r"[ \t\xa0_-]*(?:the\s+)?")
-        if match := re.match(rf"{spelled}(?![^\W_]|[-/.'\u2019_]\w)", words, re.IGNORECASE):
+        if match := _words(rf"{spelled}(?![^\W_]|[-/._{APOSTROPHES}]\w)").match(words):
             after = words[match.end() :]
             if verb.takes_text:
                 return _with_text(name, after)
-            unsure = verb.risky and "?" in after and not request["polite"]
-            return Command(name) if _says_nothing(after, verb) and not unsure else question
+            unsure = verb.risky and "?" in after and not POLITE.search(rest)
+            return Command(name) if _stands_alone(name, after) and not unsure else question
     return _near_miss(words) or question
 
 
+def _stands_alone(name: str, after: str) -> bool:
+    """A later paragraph may give a reason or quote a mail, but not take the command back."""
+    paragraph, *later = re.split(r"\n[ \t]*\n", after, maxsplit=1)
+    said_later = re.sub(r"(?m)^>.*", "", "".join(later))
+    return _says_nothing(paragraph, VERBS[name]) and (name == "stop" or not HEDGE.search(said_later))
+
+
 def _says_nothing(after: str, verb: Verb) -> bool:
-    words = re.sub(rf"\A(?:{verb.objects})\b", "", " ".join(after.split()), flags=re.IGNORECASE)
+    words = _words(rf"\A(?:{verb.objects})\b").sub("", " ".join(after.split()))
     return COURTESY.fullmatch(words) is not None
 
 
 def _with_text(name: str, after: str) -> Command | None:
-    if SPOKEN_OF.match(after.partition("\n")[0]):
-        return None
     verb = VERBS[name]
-    flags: list[str] = []
-    for match in list(FLAG.finditer(after.partition("\n")[0]))[::-1]:
+    line, newline, below = after.partition("\n")
+    if SPOKEN_OF.match(line):
+        return None
+    flags = set()
+    for match in islice(FLAG.finditer(line), MOST_MENTIONS):
         flag = "--" + match[1].lower().replace("_", "-")
         if flag in verb.flags:
-            flags.append(flag)
-            after = after[: match.start()] + after[match.end() :].lstrip(" ")
+            flags.add(flag)
+            line = line.replace(match[0], "", 1)
         elif meant := _closest(flag, verb.flags):
-            return Command(TYPO, f"{name} {meant}")
-    text = (
-        ""
-        if _says_nothing(after, verb)
-        else re.sub(r"\A[*_]*(?:[\s,:;.!]+(?:[\u2013\u2014-] )?)?", "", after, count=1)
-    )
-    return Command(name, text.strip(), tuple(sorted(set(flags))))
+            return Command("typo", f"{name} {meant}")
+    text = re.sub(rf"\A[*_]*[,:;.!]*(?: +[{DASHES}-] )?", "", line + newline + below).strip()
+    return Command(name, "" if _says_nothing(text, verb) else text, tuple(sorted(flags)))
 
 
 def _near_miss(words: str) -> Command | None:
     first, *others = re.findall(r"[^\W_]+", words[:200].lower()) or [""]
-    alone = COURTESY.fullmatch(FLAG.sub("", words[len(first) :]))
     if others[:1] == ["ci"] and _closest(first, ["fix"]):
-        return Command(TYPO, "fix ci")
-    # In a longer sentence only a slip of the fingers counts: "six tests fail" is not a near miss.
-    candidates = [
-        name for name, verb in VERBS.items() if alone or (verb.takes_text and sorted(name) == sorted(first))
-    ]
-    meant = _closest(first, candidates)
-    return Command(TYPO, meant) if meant else None
+        return Command("typo", "fix ci")
+    alone = COURTESY.fullmatch(FLAG.sub("", words[len(first) :]))
+    # In a longer sentence only swapped letters count: "six tests fail" is not a near miss.
+    swapped = [name for name, verb in VERBS.items() if verb.takes_text and sorted(name) == sorted(first)]
+    meant = _closest(first, VERBS if alone else swapped)
+    return Command("typo", meant) if meant else None
 
 
 def _closest(word: str, candidates: Collection[str]) -> str | None:
     def likeness(name: str) -> float:
-        return 1 if sorted(name) == sorted(word) else SequenceMatcher(None, word, name).ratio()
+        return 1 if sorted(name) == sorted(word) else SequenceMatcher(None, word[:50], name).ratio()
 
     best = max(candidates, key=likeness, default=None)
     return best if best and likeness(best) >= (0.66 if len(best) == 3 else 0.74) else None
-
-
-def names_of(us: User) -> set[str]:
-    """What people may call the bot."""
-    return {"pipeline-worker", us.login.removesuffix("[bot]")}
