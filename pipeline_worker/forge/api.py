@@ -11,9 +11,10 @@ from urllib.parse import parse_qs, quote, urlsplit
 import msgspec
 import stamina
 
-from pipeline_worker.errors import NeedsPerson, NotFound, Refused, RetryLater
+from pipeline_worker.errors import NeedsPerson, NotFound, Refused, RetryLater, Superseded
 from pipeline_worker.forge.bodies import LogEnds, WholeBody
 from pipeline_worker.forge.throttle import Throttle
+from pipeline_worker.model import Change
 
 T = TypeVar("T")
 Query = Mapping[str, str | int | list[str]]
@@ -109,6 +110,10 @@ async def settle(writes: Iterable[Awaitable[T]]) -> list[T]:
     tasks = [asyncio.ensure_future(write) for write in writes]
     await asyncio.gather(*tasks, return_exceptions=True)
     return [task.result() for task in tasks]
+
+
+def overtaken(change: Change) -> Superseded:
+    return Superseded(f"The change has newer commits than {change.head[:8]}.")
 
 
 def _backoff(error: BaseException) -> bool | float:

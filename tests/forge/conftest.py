@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 import pytest
@@ -67,4 +68,9 @@ async def stage(forge_name, site_options, tmp_path, monkeypatch, check_specs):
 
 @pytest.fixture(scope="session")
 def check_specs(request):
-    return lambda site: None
+    """With the real data, every request and answer is also held against the forge's published spec."""
+    if request.config.getoption("--data") is None:
+        return lambda site: None
+    from tests.simulator.specs import check_against_specs
+
+    return partial(check_against_specs, data=request.getfixturevalue("data"))

@@ -3,10 +3,11 @@
 import asyncio
 import base64
 import os
+from contextlib import suppress
 
 import pytest
 
-from pipeline_worker.errors import NotFound, Refused, Superseded
+from pipeline_worker.errors import NotFound, Refused, RetryLater, Superseded
 from pipeline_worker.model import Branch, FileEdit, Issue, User
 
 ODD_BRANCHES = ["team/sub/fix", "-x", "50%2F+a&b=c#d", "größe/修正", "{a};'$(b)'\"", "v1.2.json"]
@@ -104,6 +105,22 @@ async def test_a_renamed_repository_keeps_working_even_once_its_name_is_taken(st
         "Soon after",
         "Later",
     ]
+
+
+@github_only
+@pytest.mark.parametrize("site_options", [{}, {"personal_token": True}])
+async def test_a_repository_that_takes_our_old_name_unseen_is_not_taken_for_ours(stage):
+    change, _ = await stage.open_change()
+    stage.repo.rename("acme/renamed")
+    impostor = await stage.site.create_repository("acme/app", private=False)
+    await impostor.open_change(stage.outsider, "other", {"a": "a"})
+    stage.pass_time(minutes=2)
+
+    with suppress(RetryLater):
+        assert (await stage.forge.change(1)).head == change.head
+    await stage.forge.post(1, "Hello")
+
+    assert [comment.body for comment in change.bot_comments] == ["Hello"]
 
 
 async def test_any_branch_name_works(stage):

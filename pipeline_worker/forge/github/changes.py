@@ -3,8 +3,8 @@
 import asyncio
 from typing import Literal
 
-from pipeline_worker.errors import Refused, RetryLater, Superseded
-from pipeline_worker.forge.api import Payload, Query, Request, segment
+from pipeline_worker.errors import Refused, RetryLater
+from pipeline_worker.forge.api import Payload, Query, Request, overtaken, segment
 from pipeline_worker.forge.github import queries
 from pipeline_worker.forge.github.payloads import Account, PullRequest
 from pipeline_worker.forge.github.repository import GitHubRepository
@@ -35,7 +35,11 @@ class MergeState(Payload, rename="camel"):
 
 class GitHubChanges(GitHubRepository):
     async def change(self, number: int) -> Change:
-        return (await self._api.get(PullRequest, f"pulls/{number}")).change(self.repo.id)
+        pull = await self._api.get(PullRequest, f"pulls/{number}")
+        if pull.base.repo and pull.base.repo.id != self.repo.id:
+            self._shared.facts.forget(self.repo.id)
+            raise RetryLater(f"{self.repo.path} now names another repository; we will look ours up again.")
+        return pull.change(self.repo.id)
 
     async def changes_from(self, branch: str, source: int | None = None, owner: str = "") -> list[Change]:
         if source == self.repo.id or not (source or owner):
@@ -88,7 +92,7 @@ class GitHubChanges(GitHubRepository):
     async def merge(self, change: Change, method: MergeMethod) -> Literal["merged", "scheduled", "queued"]:
         state = await self._merge_state(change)
         if state.head_ref_oid != change.head:
-            raise Superseded(f"#{change.number} has newer commits than {change.head[:8]}.")
+            raise overtaken(change)
         if state.merged:
             return "merged"
         if state.is_in_merge_queue:
@@ -104,7 +108,7 @@ class GitHubChanges(GitHubRepository):
         path = f"pulls/{change.number}/merge"
         answer = await self._api.send("PUT", path, {"sha": change.head, "merge_method": method}, (409,))
         if not answer.ok:
-            raise Superseded(f"#{change.number} has newer commits than {change.head[:8]}.")
+            raise overtaken(change)
         return "merged"
 
     async def _schedule(self, state: MergeState, method: MergeMethod) -> bool:

@@ -82,10 +82,13 @@ class RepoApi(Api):
         return await self.shared.app.token(self.repo) if self.shared.app else self.shared.personal_token
 
     async def name(self) -> str:
-        """`owner/name`. An old one that we have checked before will do, as GitHub redirects it."""
+        """`owner/name`. Another repository can take a name that ours gave up, so it is checked now and then.
+
+        An App's token cannot write anywhere else, and brings the name with it whenever it is renewed.
+        """
         known = self.shared.facts.peek(self.repo.id)
-        agrees = known is not None and known.full_name == self.repo.path
-        return (await self.facts(math.inf if agrees else FACTS_SECONDS)).full_name
+        trusted = self.shared.app and known and known.full_name == self.repo.path
+        return (await self.facts(math.inf if trusted else FACTS_SECONDS)).full_name
 
     async def facts(self, max_age: float = FACTS_SECONDS) -> Repository:
         await self.token()  # A new token comes with the facts.

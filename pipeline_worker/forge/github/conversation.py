@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from pipeline_worker.errors import NotFound, Refused, Superseded
-from pipeline_worker.forge.api import settle
+from pipeline_worker.errors import NotFound, Refused
+from pipeline_worker.forge.api import overtaken, settle
 from pipeline_worker.forge.github import queries
 from pipeline_worker.forge.github.changes import GitHubChanges
 from pipeline_worker.forge.github.payloads import Posted, Review, user_of
@@ -94,7 +94,7 @@ class GitHubConversation(GitHubChanges):
     async def approve(self, change: Change) -> None:
         # GitHub would accept an approval of an older commit, and count it.
         if (await self.change(change.number)).head != change.head:
-            raise Superseded(f"#{change.number} has newer commits than {change.head[:8]}.")
+            raise overtaken(change)
         review = {"commit_id": change.head, "event": "APPROVE"}
         await self._api.send("POST", f"pulls/{change.number}/reviews", review)
 

@@ -24,8 +24,9 @@ def user_of(account: Account | None) -> User:
 
 
 class App(Payload):
-    slug: str
+    name: str
     owner: Account
+    slug: str = ""
 
 
 class Repository(Payload):

@@ -70,8 +70,8 @@ class GitHubRepository:
             return known
         if app := self._shared.app:
             # Outside the shared request, which must not fail because one repository is out of reach.
-            slug = (await asyncio.gather(app.app(), self._api.token()))[0].slug
-            path = f"/users/{segment(slug + '[bot]')}"
+            about, _ = await asyncio.gather(app.app(), self._api.token())
+            path = "/users/" + segment(f"{about.slug or about.name}[bot]")
         else:
             path = "/user"
         return await self._shared.identity.get("us", lambda: self._read_identity(path))

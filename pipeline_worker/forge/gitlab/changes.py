@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from pipeline_worker.errors import NotFound, Refused, RetryLater, Superseded
-from pipeline_worker.forge.api import Payload, Query, segment
+from pipeline_worker.errors import NotFound, Refused, RetryLater
+from pipeline_worker.forge.api import Payload, Query, overtaken, segment
 from pipeline_worker.forge.gitlab.payloads import Account, Commit, MergeRequest, Note
 from pipeline_worker.forge.gitlab.repository import GitLabRepository
 from pipeline_worker.forge.protocol import MergeMethod
@@ -145,12 +145,13 @@ class GitLabChanges(GitLabRepository):
         """GitLab gives the same few statuses for every cause, a repeat of our own request among them."""
         now, queued = await asyncio.gather(self._merge_request(change.number), self.is_queued(change))
         if now.sha != change.head:
-            raise Superseded(f"!{change.number} has newer commits than {change.head[:8]}.")
+            raise overtaken(change)
         if now.state == "merged":
             return "merged"
         if queued:
             return "queued"
-        if now.state != "closed" and (now.checking or now.detailed_merge_status == "approvals_syncing"):
+        undecided = now.checking or now.state == "locked" or now.detailed_merge_status == "approvals_syncing"
+        if undecided and now.state != "closed":
             raise RetryLater("GitLab is still working out whether this can be merged.")
         raise Refused(f"{refusal} The merge request's status is `{now.detailed_merge_status}`.")
 

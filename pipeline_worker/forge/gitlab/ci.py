@@ -7,6 +7,7 @@ A fork's pipeline belongs to the fork, which is why the project is in it.
 import asyncio
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -61,12 +62,13 @@ class Case(Payload):
     name: str | None = None
     classname: str | None = None
     file: str | None = None
-    system_output: str | None = None
-    stack_trace: str | None = None
+    system_output: Any = None
+    """Whatever GitLab made of the project's XML: a test with several failures has a list."""
+    stack_trace: Any = None
 
     def __str__(self) -> str:
         title = " ".join(filter(None, (self.file, self.classname, self.name)))
-        return "\n".join(filter(None, (title, self.system_output, self.stack_trace)))
+        return "\n".join(str(part) for part in (title, self.system_output, self.stack_trace) if part)
 
 
 class Suite(Payload):

@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from pipeline_worker.errors import Refused, RetryLater, Superseded
-from pipeline_worker.forge.api import Payload, Request, settle
+from pipeline_worker.forge.api import Payload, Request, overtaken, settle
 from pipeline_worker.forge.gitlab.conversation import GitLabConversation
 from pipeline_worker.forge.gitlab.payloads import Account, DiffRefs
 from pipeline_worker.forge.writes import MARKER
@@ -107,7 +107,7 @@ class GitLabReviews(GitLabConversation):
         request = Request("POST", f"merge_requests/{change.number}/approve", body={"sha": change.head})
         answer = await self._api.call(request, tolerate=(401, 409))
         if answer.status == 409:
-            raise Superseded(f"!{change.number} has newer commits than {change.head[:8]}.")
+            raise overtaken(change)
         # Every refusal is a 401, a repeat included. A bad token would fail the next request too.
         if answer.status == 401 and not await self.has_approved(change.number):
             raise Refused(
