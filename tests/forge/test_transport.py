@@ -10,7 +10,7 @@ from aiohttp import web
 from pipeline_worker.errors import NeedsPerson, NotFound, Refused, RetryLater
 from pipeline_worker.forge import bodies
 from pipeline_worker.forge.forges import Forges
-from pipeline_worker.model import Job, Repo
+from pipeline_worker.model import Branch, CommentRef, Job, Repo
 from pipeline_worker.settings.forges import GitHubSettings, GitLabSettings
 
 TOKEN = "a-token-that-must-stay-here"
@@ -40,6 +40,11 @@ class Server:
         return any(TOKEN in f"{request.url} {request.raw_headers}" for request in self.requests)
 
 
+def connect(server):
+    values = {"url": server.url, "token": TOKEN}
+    return Forges(SimpleNamespace(github=GitHubSettings(**values), gitlab=GitLabSettings(**values)))
+
+
 @pytest.fixture
 async def home(aiohttp_raw_server):
     return await Server().start(aiohttp_raw_server)
@@ -50,13 +55,10 @@ async def elsewhere(aiohttp_raw_server):
     return await Server().start(aiohttp_raw_server)
 
 
-@pytest.fixture(params=["github", "gitlab"])
-async def forge(request, home):
-    settings = SimpleNamespace(
-        github=GitHubSettings(url=home.url, token=TOKEN), gitlab=GitLabSettings(url=home.url, token=TOKEN)
-    )
-    async with Forges(settings) as forges:
-        yield forges.open(Repo(request.param, 7, "acme/app"))
+@pytest.fixture
+async def forge(forge_name, home):
+    async with connect(home) as forges:
+        yield forges.open(Repo(forge_name, 7, "acme/app"))
 
 
 def redirect(url, status=302):
@@ -107,6 +109,18 @@ async def test_the_next_page_is_asked_of_the_configured_host(forge, home, elsewh
     assert await forge.comments(1) == []
     assert [request.query.get("page") for request in home.requests] == [None, "2"]
     assert not elsewhere.requests
+
+
+@pytest.mark.parametrize("bypass", [False, True])
+async def test_the_environments_proxy_is_used(forge_name, home, elsewhere, monkeypatch, bypass):
+    monkeypatch.setenv("HTTP_PROXY", elsewhere.url)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1" if bypass else "")
+    home.answer = elsewhere.answer = lambda _: web.json_response([])
+
+    async with connect(home) as forges:
+        await forges.open(Repo(forge_name, 7, "acme/app")).comments(1)
+
+    assert (len(home.requests), len(elsewhere.requests)) == ((1, 0) if bypass else (0, 1))
 
 
 async def test_a_token_that_the_forge_echoes_is_in_no_error(forge, home):
@@ -199,3 +213,77 @@ async def test_a_silent_forge_times_out(forge, home, monkeypatch):
     with pytest.raises(RetryLater, match="Timeout"):
         await forge.post(1, "Hello")
     done.set()
+
+
+def canned(answers):
+    """Answers by the end of the path."""
+    return lambda request: web.json_response(
+        next(v for end, v in answers.items() if request.path.endswith(end))
+    )
+
+
+MAIN = Branch("main", "abc", protected=True)
+PIPELINE = {"id": 2, "project_id": 7, "sha": "abc", "status": "failed", "web_url": "https://ci.test/2"}
+
+
+@pytest.mark.parametrize("forge_name", ["gitlab"])
+async def test_an_invalid_pipeline_definition_is_the_failure(forge, home):
+    invalid = PIPELINE | {"yaml_errors": "jobs:test config should implement a script"}
+    empty = {"/jobs": [], "/bridges": [], "/statuses": []}
+    home.answer = canned({"/pipelines": [PIPELINE], "/pipelines/2": invalid, **empty})
+
+    (job,) = (await forge.branch_ci(MAIN)).failures
+
+    assert not job.rerunnable
+    assert await forge.log(job) == b"jobs:test config should implement a script"
+
+
+@pytest.mark.parametrize("forge_name", ["gitlab"])
+async def test_another_projects_pipeline_is_named_but_never_read(forge, home):
+    bridge = {
+        "id": 3,
+        "name": "deploy",
+        "status": "failed",
+        "downstream_pipeline": PIPELINE | {"project_id": 8},
+    }
+    home.answer = canned({"/pipelines": [PIPELINE], "/jobs": [], "/bridges": [bridge]})
+
+    (job,) = (await forge.branch_ci(MAIN)).failures
+
+    assert (job.name, await forge.log(job), await forge.reports(job)) == ("deploy", None, [])
+    assert not [request for request in home.requests if "/projects/8" in request.path]
+
+
+@pytest.mark.parametrize("forge_name", ["gitlab"])
+async def test_a_touched_note_counts_as_edited_where_the_server_cannot_say(forge, home):
+    note = {
+        "id": 5,
+        "body": "fix",
+        "created_at": "2026-01-02T03:04:05Z",
+        "updated_at": "2026-01-02T03:04:09Z",
+    }
+    home.answer = canned(
+        {"/notes/5": note, "/graphql": {"errors": [{"message": "Field 'note' doesn't exist"}]}}
+    )
+
+    assert (await forge.comment(CommentRef(1, 5))).edited
+
+
+@pytest.mark.parametrize("forge_name", ["github"])
+async def test_only_each_workflows_newest_run_of_the_branchs_code_counts(forge, home):
+    def run(number, workflow, conclusion, event="push"):
+        place = {"head_sha": "abc", "head_branch": "main", "path": f"{workflow}.yml", "html_url": ""}
+        ending = {"status": "completed", "conclusion": conclusion}
+        return {"id": number, "workflow_id": workflow, "event": event, **place, **ending}
+
+    runs = [
+        *(run(1, 1, "failure"), run(2, 1, "success")),
+        *(run(3, 2, "startup_failure"), run(4, 2, "skipped")),
+        run(5, 3, "failure", event="issues"),
+    ]
+    lists = {"/runs": "workflow_runs", "/jobs": "jobs", "/check-runs": "check_runs", "/status": "statuses"}
+    home.answer = canned({end: {key: runs if end == "/runs" else []} for end, key in lists.items()})
+
+    (job,) = (await forge.branch_ci(MAIN)).failures
+
+    assert (job.name, job.reason, job.rerunnable) == ("2.yml", "startup_failure", False)

@@ -10,7 +10,7 @@ from pipeline_worker.errors import NotFound, Refused, Superseded
 from pipeline_worker.forge.api import ENROLMENT_SECONDS, FACTS_SECONDS, Payload, Request, segment
 from pipeline_worker.forge.github import queries
 from pipeline_worker.forge.github.client import RepoApi
-from pipeline_worker.forge.github.payloads import Account, user_of
+from pipeline_worker.forge.github.payloads import Account, Repository, user_of
 from pipeline_worker.forge.protocol import Dialect
 from pipeline_worker.model import Branch, FileEdit, Identity, Issue, Remote, Repo, User
 
@@ -88,14 +88,18 @@ class GitHubRepository:
         )
 
     async def _read_enrolment(self) -> bool:
-        try:
-            if not self._shared.app:
-                return (await self._api.facts()).permissions.get("push", False)
-            app, facts = await asyncio.gather(self._shared.app.app(), self._api.facts())
-        except NotFound:
-            return False
+        if not self._shared.app:
+            facts = await self._facts_if_visible()
+            return facts is not None and facts.permissions.get("push", False)
+        app, facts = await asyncio.gather(self._shared.app.app(), self._facts_if_visible())
         # An enterprise has no login, and its Apps can be installed only inside it.
-        return not app.owner.login or app.owner.id == facts.owner.id
+        return facts is not None and (not app.owner.login or app.owner.id == facts.owner.id)
+
+    async def _facts_if_visible(self) -> Repository | None:
+        try:
+            return await self._api.facts()
+        except NotFound:
+            return None
 
     async def can_write(self, user: User) -> bool:
         found = await self._api.find(Permission, f"collaborators/{segment(user.login)}/permission")
