@@ -44,6 +44,8 @@ class Draft(Value):
     files: tuple[str, ...] = ()
     summary: str = ""
     message: str = ""
+    in_context: str = ""
+    """The key of the same patch with enough lines around it for the guard."""
     merges: str = ""
     """The second parent, for a merge."""
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, NoReturn
@@ -13,6 +12,7 @@ from pydantic import Field, ValidationError
 from pipeline_worker.engine.action import Action, Arguments
 from pipeline_worker.engine.workflow import ENDINGS, EXHAUSTED, Each, Step, WhenSuperseded, Workflow
 from pipeline_worker.errors import BadInput
+from pipeline_worker.mistakes import did_you_mean
 from pipeline_worker.yamlfile import load_yaml, locate
 
 KeyPath = tuple[str | int, ...]
@@ -139,8 +139,8 @@ class _Compiler:
     def _require(self, name: str, known: Iterable[str], noun: str, path: KeyPath) -> None:
         choices = sorted(known)
         if name not in choices:
-            close = get_close_matches(name, choices, n=1)
-            remedy = f"Did you mean `{close[0]}`?" if close else f"Choose from {', '.join(choices)}."
+            close = did_you_mean(name, choices)
+            remedy = f"Did you mean `{close}`?" if close else f"Choose from {', '.join(choices)}."
             self._refuse(path, f"there is no {noun} `{name}`. {remedy}")
 
     def _refuse(self, path: KeyPath, problem: str) -> NoReturn:

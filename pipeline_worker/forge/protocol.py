@@ -68,6 +68,12 @@ class Forge(Protocol):
     async def can_write(self, user: User) -> bool:
         """Whether the user has write access now, by any route."""
 
+    async def is_bot(self, user: User) -> bool:
+        """`User.bot` holds only what a payload shows; this asks where it must. Cached."""
+
+    async def may_merge(self, user: User, target: str) -> bool:
+        """Whether the branch's rules let this writer merge into it."""
+
     # The repository
 
     async def remote(self) -> Remote:

@@ -9,9 +9,9 @@ from pipeline_worker.model import Change, Comment, CommentRef, LineComment, Thre
 
 # Whatever is not named here is taken for a write, so a new method cannot leak by being forgotten.
 READS = frozenset(
-    """repo dialect identity is_enrolled can_write remote default_branch branch read_file issue change
-    requires_signed_commits changes_from changes_at pushers is_queued ci branch_ci queue_ci log reports
-    comment comments threads has_approved""".split()  # noqa: SIM905
+    """repo dialect identity is_enrolled can_write is_bot may_merge remote default_branch branch read_file
+    issue change requires_signed_commits changes_from changes_at pushers is_queued ci branch_ci queue_ci
+    log reports comment comments threads has_approved""".split()  # noqa: SIM905
 )
 
 Recorder = Callable[[str], Awaitable[None]]

@@ -87,6 +87,9 @@ class Writes:
         title = plain(title, self.secrets())[:MAX_TITLE]
         return await self.forge.open_change(branch, target, title, self._body(description, "change"))
 
+    async def withdraw_approval(self, number: int, reason: str) -> None:
+        await self.forge.withdraw_approval(number, self._body(reason, "withdrawn"))
+
     async def _ensure(
         self, number: int, said: list[Comment], key: str, text: str, post: Callable[[str], Awaitable[Comment]]
     ) -> Comment:

@@ -101,9 +101,25 @@ async def test_a_red_commit_is_not_merged(world):
     assert "I have not merged this" in change.bot_comments[0].body
 
 
+def protect(world, **rules):
+    world.repo.protect("main", **rules)
+    for account in (world.maintainer, world.forge.bot):
+        world.repo.grant(account, "maintain")
+
+
+async def test_nobody_merges_through_the_bot_what_they_could_not_merge_themselves(world):
+    change = await world.open_change()
+    protect(world)
+
+    await world.say(change, "merge", by=world.author)
+
+    # GitLab keeps a protected branch for maintainers, and GitHub lets any writer merge into one.
+    assert change.state == ("open" if world.forge.name == "gitlab" else "merged")
+
+
 async def test_merge_goes_through_the_queue_where_there_is_one(world):
     repo = await world.project()
-    repo.protect("main", queue=True)
+    protect(world, queue=True)
     change = await world.open_change()
     repo.ci.paused = True
 
@@ -114,8 +130,8 @@ async def test_merge_goes_through_the_queue_where_there_is_one(world):
 
 
 async def test_auto_merge_does_not_outlive_a_push(world):
-    repo = await world.project()
-    repo.protect("main", approvals=1)
+    await world.project()
+    protect(world, approvals=1)
     change = await world.open_change()
     await world.say(change, "merge")
     assert change.auto_merge

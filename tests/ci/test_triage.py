@@ -69,7 +69,7 @@ async def test_the_agent_gets_annotations_one_copy_of_a_matrix_failure_and_the_w
     log = f"logged in with {token}\n" + "compiling\n" * 5000 + "error: NOTES.md is missing\n"
     noted = JobSpec(lambda: (1, log), annotations=[Annotation("total.sh", 1, "needs notes", "test_notes")])
     await world.project(jobs={**JOBS, "build (3.11)": noted, "build (3.12)": noted})
-    world.will_repair({}, read=["ci-1.log"])
+    world.will_repair({}, read=["attachment:ci-1.log"])
 
     await world.open_change()
 

@@ -1,9 +1,11 @@
 """Merges a change on command, pinned to the green commit that the person saw."""
 
+import asyncio
+
 from pipeline_worker.engine.action import Arguments, Done, Wait, action
 from pipeline_worker.errors import NeedsPerson, Refused
 from pipeline_worker.model import Value
-from pipeline_worker.text.markdown import link, prose
+from pipeline_worker.text.markdown import code, link, prose
 from workers.ci.watch import wait_on_ci
 from workers.context import Context
 from workers.values import Request, Seen, Status
@@ -62,7 +64,11 @@ async def merge(context: Context, arguments: Arguments) -> Done:
     change, short = context.change, context.head[:7]
     if change.state == "merged":  # by an earlier try
         return Done("merged", Status(f"**Merged** {short}."))
-    await context.confirm_head()
+    _, entitled = await asyncio.gather(
+        context.confirm_head(), context.forge.may_merge(context.need(Request).user, change.target)
+    )
+    if not entitled:
+        return _no(f"the rules of {code(change.target)} do not let you merge into it yourself")
     context.keep(Scheduled(context.head, change.target))
     await context.save()
     try:

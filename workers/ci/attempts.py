@@ -46,6 +46,7 @@ async def _why_only_suggest(context: Context) -> str:
     if context.config.ci.fix == "suggest":
         return "this repository sets `ci.fix: suggest`"
     author = context.change.author
-    if author.bot and context.request is None and author.id != (await context.forge.identity()).user.id:
+    ours = author.id == (await context.forge.identity()).user.id
+    if context.request is None and not ours and await context.forge.is_bot(author):
         return "another bot opened this, and a push of mine would run its code with more privilege"
     return ""

@@ -4,8 +4,6 @@ import asyncio
 from collections.abc import Sequence
 from functools import partial
 
-from msgspec.structs import replace
-
 from pipeline_worker.distill import Distilled, clean, distill, merge
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.model import Ci, Job, Value
@@ -84,10 +82,12 @@ async def _examine(context: Context, job: Job, slots: asyncio.Semaphore) -> Fail
     async with slots:
         log, reports = await asyncio.gather(context.forge.log(job), context.forge.reports(job))
         reported = "\n".join(reports)
-        found = await asyncio.to_thread(distill, log or reported.encode(), reason=job.reason, step=job.step)
+        read = partial(distill, reason=job.reason, step=job.step, known=secrets)
+        found = await asyncio.to_thread(read, log or reported.encode())
+        if reported and not found.causes:  # some runners print only that tests failed
+            found = await asyncio.to_thread(read, b"\n".join([reported.encode(), log or b""]))
     if log and len(log) < 2**20:
         context.once(("log", job.id), partial(asyncio.sleep, 0, log))
-    found = replace(found, excerpt=redact(found.excerpt, secrets), headline=redact(found.headline, secrets))
     failure = Failure(job, found, redact(reported, secrets)[:REPORT_CHARS])
     if log:
         await records.remember(repo, job.id, failure, DAY)

@@ -57,7 +57,9 @@ async def wait_for_ci(context: Context, arguments: Arguments) -> Done | Wait:
     if ci.state == "passed":
         return await _passed(context)
     if not (pushed or reran or context.request):
-        return Done("nothing", note="CI has no failure on the current head that is mine to fix.")
+        return Done(
+            "nothing", note="Only jobs that are not mine to fix have failed." * (ci.state == "failed")
+        )
     if ci.state == "cancelled":
         text = f"**{link('CI', ci.url)} was cancelled on {context.head[:7]}**, so I have stopped."
         return Done(
@@ -124,7 +126,7 @@ async def _passed(context: Context) -> Done:
     elif context.request:
         text = f"**CI passes on {context.head[:7]}**, so there is nothing to fix."
     else:
-        return Done("passed", note="CI passes.")
+        return Done("passed")
     return Done("passed", Status(text), note="CI passes.")
 
 

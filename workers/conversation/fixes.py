@@ -10,7 +10,7 @@ from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.model import Thread, Value
 from pipeline_worker.text.markdown import code, prose
 from workers.context import Context
-from workers.conversation.tasks import Tasks, answer_key
+from workers.conversation.tasks import Tasks
 from workers.steps.agent import (
     describe_change,
     diff_section,
@@ -24,7 +24,7 @@ from workers.steps.drafts import draft_from_checkout
 from workers.steps.guard import objection_to_draft
 from workers.steps.push import Pushed
 from workers.steps.report import listed
-from workers.steps.threads import is_ours, thread_holding, thread_section
+from workers.steps.threads import answer_key, is_ours, thread_holding, thread_section
 from workers.values import Draft, Status
 
 ThreadVerdict = Literal["fixed", "declined", "no-action"]

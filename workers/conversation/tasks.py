@@ -2,14 +2,12 @@
 
 import asyncio
 
-from msgspec.structs import replace
-
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.forge.writes import key_of, said_in
-from pipeline_worker.model import Comment, Thread, User, Value
+from pipeline_worker.model import Thread, User, Value
 from workers.context import Context
 from workers.steps.report import counted
-from workers.steps.threads import is_ours, substance, thread_holding
+from workers.steps.threads import answer_key, is_ours, substance, thread_holding, trusted_part
 from workers.values import Request, Status
 
 MAX_THREADS = 50
@@ -20,12 +18,6 @@ class Tasks(Value):
     in_thread: bool = False
     """The command was given inside the one thread, so its answer is that thread's."""
     left_out: str = ""
-
-
-def answer_key(thread: Thread, us: User) -> str:
-    """It changes when somebody adds to the thread, which makes the thread a task again."""
-    last = [thread.comments[0], *(comment for comment in thread.comments if not is_ours(comment, us))][-1]
-    return f"fixed:{last.ref.place}-{last.ref.id}"
 
 
 @action("collect-threads", "found", "nothing")
@@ -55,7 +47,7 @@ def _is_only_our_report(thread: Thread, us: User) -> bool:
 
 
 async def _one_thread(context: Context, thread: Thread, us: User) -> Tasks:
-    trusted = await _trusted_part(context, thread, us)
+    trusted = await trusted_part(context, thread, us)
     withheld = len(thread.comments) - len(trusted.comments)
     return Tasks((trusted,), True, _untrusted(withheld, "comment"))
 
@@ -68,7 +60,7 @@ async def _open_threads(context: Context, threads: list[Thread], us: User, *, in
     own = [thread for thread in candidates if is_ours(thread.comments[0], us) and thread.path]
     theirs = [thread for thread in candidates if not is_ours(thread.comments[0], us)]
     parts = await asyncio.gather(
-        *(_trusted_part(context, thread, us) for thread in theirs + own * include_own)
+        *(trusted_part(context, thread, us) for thread in theirs + own * include_own)
     )
     trusted = [thread for thread in parts if any(include_own or not is_ours(c, us) for c in thread.comments)]
     waiting = [thread for thread in trusted if answer_key(thread, us) not in answered]
@@ -86,26 +78,4 @@ def _untrusted(count: int, noun: str) -> str:
     return (
         f"I left out {counted(count, noun)} from accounts with no write access and not in `trusted_bots`."
         * bool(count)
-    )
-
-
-async def _trusted_part(context: Context, thread: Thread, us: User) -> Thread:
-    trusted = await asyncio.gather(*(_is_trusted(context, comment, us) for comment in thread.comments))
-    return replace(
-        thread, comments=tuple(c for c, keep in zip(thread.comments, trusted, strict=True) if keep)
-    )
-
-
-async def _is_trusted(context: Context, comment: Comment, us: User) -> bool:
-    author = comment.author
-    if is_ours(comment, us):
-        # Our answers to outsiders' threads may quote them, so only findings count.
-        return key_of(comment).startswith("finding:")
-    # The whole login: on GitHub a person may hold an App's name without its `[bot]`.
-    if author.login.casefold() in {
-        login.casefold().removeprefix("@") for login in context.config.trusted_bots
-    }:
-        return True
-    return not author.bot and await context.once(
-        ("writer", author.id), lambda: context.forge.can_write(author)
     )

@@ -44,17 +44,17 @@ class Shift:
                 await self._work()
                 for task in background:
                     task.cancel()
+            await self._lease.release(self._lane.due)
         except* LeaseLost:
             log.warning(
                 "lost a lane's lease; another worker goes on from its last step", lane=self._lease.key
             )
         except* OUTAGES:
             log.warning("Redis is not answering; the lane goes on when it is back", lane=self._lease.key)
-        else:
-            await self._lease.release(self._lane.due)
         finally:
             if (own := asyncio.current_task()) and own.cancelling():
-                await self._lease.release(0)
+                with suppress(*OUTAGES):
+                    await self._lease.release(0)
 
     async def _work(self) -> None:
         if self._lease.crashed:

@@ -8,7 +8,7 @@ from pipeline_worker.errors import Problem
 from pipeline_worker.events import Event
 from pipeline_worker.forge.protocol import Forge
 from pipeline_worker.forge.writes import key_of
-from pipeline_worker.model import Comment, User
+from pipeline_worker.model import Comment
 from pipeline_worker.settings.repository import CONFIG_FILE
 from pipeline_worker.store.lane import Signal, SignalKind
 from workers.feature import Verb
@@ -17,6 +17,7 @@ from workers.routing import messages
 from workers.routing.commands import Command, names_of, parse_command
 from workers.routing.situation import Situation, subject_for
 from workers.services import Services
+from workers.trust import is_writer
 from workers.values import Request
 
 CONTROLS: dict[str, SignalKind] = {
@@ -42,7 +43,7 @@ async def route_comment(
         forge.comment(ref),
         forge.change(ref.number),
         forge.read_file(CONFIG_FILE),
-        _may_ask(forge, event.actor),
+        is_writer(forge, event.actor),
         forge.default_branch(),  # the adapter keeps it, which saves the run a round trip
     )
     repository = Repository(services, event.repo, change.number, file)
@@ -51,7 +52,7 @@ async def route_comment(
         await situation.ignore("a comment", "it was deleted before I read it")
     elif comment.author.id == us.id and (us.bot or key_of(comment)):
         pass  # nothing that we post is a command
-    elif reason := _why_not_a_command(comment):
+    elif reason := await _why_not_a_command(forge, comment):
         await situation.ignore(messages.comment_by(comment), reason)
     elif (command := parse_command(comment.body, names)) is None:
         await situation.ignore(
@@ -60,7 +61,7 @@ async def route_comment(
     elif (
         actor_may
         if event.actor and event.actor.id == comment.author.id
-        else await _may_ask(forge, comment.author)
+        else await is_writer(forge, comment.author)
     ):
         await _obey(situation, verbs, comment, command)
     else:
@@ -68,12 +69,8 @@ async def route_comment(
     return situation.signals
 
 
-async def _may_ask(forge: Forge, user: User | None) -> bool:
-    return user is not None and not user.bot and await forge.can_write(user)
-
-
-def _why_not_a_command(comment: Comment) -> str:
-    if comment.author.bot:
+async def _why_not_a_command(forge: Forge, comment: Comment) -> str:
+    if await forge.is_bot(comment.author):
         return "bots cannot command me"
     if comment.edited:
         return "it has been edited; write a new one"

@@ -15,11 +15,13 @@ from pipeline_worker.model import Change
 from pipeline_worker.settings.repository import CONFIG_FILE
 from pipeline_worker.store.lane import Signal, Subject
 from workers.catalogue import Catalogue
+from workers.queue.consumer import OUTAGES
 from workers.repository import Repository, why_not_served
 from workers.routing.comments import route_comment
 from workers.routing.messages import bad_config
 from workers.routing.situation import Situation, subject_for
 from workers.services import Services
+from workers.trust import is_writer
 
 log = structlog.get_logger()
 
@@ -40,6 +42,8 @@ class Router:
         try:
             async with turn:
                 await self._services.lanes.send(await self._signals(event, tries > 1), ack=job)
+        except OUTAGES:
+            raise Retry(defer=1) from None
         except Exception as error:
             if not isinstance(error, Problem):
                 log.error("could not route an event", repo=event.repo.path, exc_info=error)
@@ -126,9 +130,9 @@ async def _default_branch_at(forge: Forge, event: Event) -> str:
 
 async def _by_writer(situation: Situation) -> bool:
     actor, forge = situation.event.actor, situation.repository.forge
-    if actor is None or actor.bot or actor.id == (await forge.identity()).user.id:
-        return False
-    return await forge.can_write(actor)
+    return (
+        actor is not None and actor.id != (await forge.identity()).user.id and await is_writer(forge, actor)
+    )
 
 
 def _describe(event: Event) -> str:

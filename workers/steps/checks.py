@@ -3,15 +3,13 @@
 import asyncio
 from collections.abc import Iterable
 
-from pipeline_worker.checks import Check, detect_checks, run_check
-
 from pipeline_worker.agents.prompts import paragraphs
+from pipeline_worker.checks import Check, detect_checks, run_check
 from pipeline_worker.distill import distill
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.model import Value
 from pipeline_worker.settings.patterns import touches
 from pipeline_worker.text.markdown import code, fenced
-from pipeline_worker.text.secrets import redact
 from workers.context import Context
 from workers.steps.checkout import checkout, current_commit, may_execute
 from workers.values import Status
@@ -89,9 +87,10 @@ async def _run(context: Context, commit: str, tree: str, check: Check) -> Checke
     result = await run_check(workspace, check, context.services.settings.limits.check_minutes * 60)
     if result.state != "failed":
         return Checked(tree, check.name, check.command, result.state, reason=result.reason)
-    found = await asyncio.to_thread(distill, result.output.encode(errors="replace"))
-    excerpt = redact(found.excerpt, context.services.secrets())
-    return Checked(tree, check.name, check.command, "failed", excerpt, tuple(found.causes))
+    found = await asyncio.to_thread(
+        distill, result.output.encode(errors="replace"), known=context.services.secrets()
+    )
+    return Checked(tree, check.name, check.command, "failed", found.excerpt, found.causes)
 
 
 def failures_text(failures: Iterable[Checked], lines: int = 200) -> str:

@@ -8,6 +8,7 @@ from workers.context import Context
 from workers.values import Draft
 
 MAX_SUMMARY = 66
+GUARD_CONTEXT = 25
 
 
 async def draft_from_checkout(context: Context, summary: str, details: str = "") -> Draft:
@@ -23,8 +24,9 @@ async def make_draft(
 ) -> Draft:
     """For a merge, `against` is what git made of it, so that the patch holds only our own part."""
     clone, head, records = await context.code.clone(), context.head, context.services.records
-    patch, changed = await asyncio.gather(
-        clone.patch(against or head, tree), clone.diff(against or head, tree)
+    old = against or head
+    patch, wide, changed = await asyncio.gather(
+        clone.patch(old, tree), clone.patch(old, tree, context=GUARD_CONTEXT), clone.diff(old, tree)
     )
     if not changed and not merges:
         return Draft(head)
@@ -33,12 +35,10 @@ async def make_draft(
     message = _message(context, summary, details, f"{identity.name} <{identity.email}>", merge=bool(merges))
     parents = [head, merges] if merges else [head]
     commit = await clone.commit(tree, parents, message, identity)
-    bundle, digest = await asyncio.gather(
-        records.put_blob(await clone.bundle(commit, parents)), records.put_blob(patch)
-    )
-    return Draft(
-        head, commit, tree, bundle, digest, tuple(file.path for file in changed), summary, message, merges
-    )
+    blobs = (await clone.bundle(commit, parents), patch, wide)
+    bundle, digest, in_context = await asyncio.gather(*map(records.put_blob, blobs))
+    files = tuple(file.path for file in changed)
+    return Draft(head, commit, tree, bundle, digest, files, summary, message, in_context, merges)
 
 
 def _message(context: Context, summary: str, details: str, signature: str, *, merge: bool) -> str:

@@ -22,7 +22,7 @@ async def inspect(context: Context, draft: Draft) -> Verdict:
     async def run() -> Verdict:
         if not draft.files:
             return Verdict()
-        patch = await context.services.records.blob(draft.patch)
+        patch = await context.services.records.blob(draft.in_context)
         protected, secrets = context.config.protected, context.services.secrets()
         return await asyncio.to_thread(inspect_patch, patch, protected=protected, secrets=secrets)
 
@@ -31,7 +31,7 @@ async def inspect(context: Context, draft: Draft) -> Verdict:
 
 def findings_list(findings: tuple[Finding, ...], most: int = 20) -> str:
     lines = [
-        f"- {code(f'{one.path}:{one.line}' if one.line else one.path)}: {one.reason}"
+        f"- {code(one.place)}: {one.reason}{one.excerpt and f' ({code(one.excerpt)})'}"
         for one in findings[:most]
     ]
     return "\n".join(lines + [f"- and {len(findings) - most} more"] * (len(findings) > most))

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Collection
 
 from pipeline_worker.engine.action import Arguments, Done, Wait, action
-from pipeline_worker.errors import NeedsPerson
+from pipeline_worker.errors import NeedsPerson, Superseded
 from pipeline_worker.guard import Verdict
 from pipeline_worker.model import Value
 from pipeline_worker.settings.patterns import touches
@@ -50,7 +50,12 @@ async def push(context: Context, arguments: Arguments) -> Done | Wait:
             return obstacle
         if context.repository.shadow:
             return await _pretend(context, draft)
-        actual = await _send(context, draft, signed)
+        try:
+            actual = await _send(context, draft, signed)
+        except Superseded:
+            # When an answer is lost, the transport may send the push again and find the branch moved: by us.
+            if (actual := await _where_branch_is(context)) == context.head:
+                raise
     pushed = Pushed(actual, draft, findings_list(verdict.notes))
     if context.latest(NewBranch):
         return Done("pushed", pushed, note=f"Pushed {actual[:7]} to a new branch.")
@@ -60,8 +65,11 @@ async def push(context: Context, arguments: Arguments) -> Done | Wait:
 
 
 async def _where_branch_is(context: Context) -> str:
-    # A new branch may start from a commit that its target has since left behind.
-    return context.head if context.latest(NewBranch) else await context.confirm_head()
+    """At `head` or at our draft. A new branch may start from a commit that its target has left behind."""
+    if new := context.latest(NewBranch):
+        branch = await context.forge.branch(new.name)
+        return branch.head if branch and await context.is_draft(branch.head) else context.head
+    return await context.confirm_head()
 
 
 async def why_not_push(context: Context, files: Collection[str] = ()) -> str:
@@ -158,8 +166,6 @@ async def _send(context: Context, draft: Draft, signed: bool) -> str:
             "This repository requires signed commits, and the forge cannot sign a merge for me."
         )
     if new:
-        if (existing := await context.forge.branch(branch)) and await context.is_draft(existing.head):
-            return existing.head
         await clone.push(draft.base, branch, None)
     return await context.forge.commit_signed(
         branch, draft.base, draft.message, await clone.edits(draft.base, draft.commit)

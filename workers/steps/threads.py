@@ -1,13 +1,16 @@
 """A change's conversation, as agents are shown it."""
 
+import asyncio
 from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from pipeline_worker.forge.writes import key_of
 from pipeline_worker.model import Comment, CommentRef, Thread, User
+from workers.context import Context
 from workers.routing.commands import names_of, parse_command
 from workers.steps.agent import section
+from workers.trust import is_writer
 
 SCANNERS = {"sonar": "SonarQube", "checkmarx": "Checkmarx", "coderabbit": "CodeRabbit"}
 MAX_COMMENT_CHARS = 4000
@@ -56,3 +59,30 @@ def thread_section(label: str, thread: Thread, us: User) -> str:
     return section(
         label, "\n\n".join([where + " (the code has changed since)" * thread.outdated, *map(said, comments)])
     )
+
+
+def answer_key(thread: Thread, us: User) -> str:
+    """It changes when somebody adds to the thread, which makes the thread a task again."""
+    last = [thread.comments[0], *(comment for comment in thread.comments if not is_ours(comment, us))][-1]
+    return f"fixed:{last.ref.place}-{last.ref.id}"
+
+
+async def trusted_part(context: Context, thread: Thread, us: User) -> Thread:
+    """The comments that an agent which writes may read."""
+    trusted = await asyncio.gather(*(_is_trusted(context, comment, us) for comment in thread.comments))
+    return replace(
+        thread, comments=tuple(c for c, keep in zip(thread.comments, trusted, strict=True) if keep)
+    )
+
+
+async def _is_trusted(context: Context, comment: Comment, us: User) -> bool:
+    author = comment.author
+    if is_ours(comment, us):
+        # Our answers to outsiders' threads may quote them, so only findings count.
+        return key_of(comment).startswith("finding:")
+    # The whole login: on GitHub a person may hold an App's name without its `[bot]`.
+    if author.login.casefold() in {
+        login.casefold().removeprefix("@") for login in context.config.trusted_bots
+    }:
+        return True
+    return await context.once(("writer", author.id), lambda: is_writer(context.forge, author))

@@ -54,9 +54,46 @@ async def cheat(stage: Stage) -> Change:
     return await stage.open("rounding", "Round to whole dollars", {"prices.py": rounded})
 
 
+async def review_and_fix(stage: Stage) -> Change:
+    wrong, right = "    return orders[len(orders)]", "    return orders[-1]"
+    source = f"def last(orders):\n{wrong}\n"
+    change = await stage.open("history", "Show the latest order", {"orders.py": source})
+    if stage.model:
+        where = {"path": "orders.py", "line": 2, "quote": wrong.strip(), "suggestion": right}
+        what = {"severity": "major", "title": "Reads past the end", "body": "This always raises IndexError."}
+        stage.model.will(when="Review the diff below", answer={"findings": [where | what]})
+        stage.model.will(when="Try to refute", answer={"refuted": []})
+        replies = ["Renamed it `latest`.", "It now takes the last order."]
+        stage.model.will(
+            when="act on the review comments",
+            write={"orders.py": source.replace(wrong, right).replace("last", "latest")},
+            answer={
+                "summary": "return the latest order",
+                "threads": [
+                    {"thread": n, "verdict": "fixed", "reply": text} for n, text in enumerate(replies, 1)
+                ],
+            },
+        )
+    await stage.command(change, "review")
+    stage.say("maintainer", "on orders.py:1: Please call this latest.")
+    await change.add_thread(stage.maintainer, "orders.py", 1, "Please call this `latest`.")
+    await stage.command(change, "fix --include-own")
+    return change
+
+
+async def approval(stage: Stage) -> Change:
+    change = await stage.open("tax", "Add tax", {"tax.py": "def tax(cents):\n    return cents // 5\n"})
+    if stage.model:
+        stage.model.will(when="Review the diff below", answer={"findings": []})
+    await stage.command(change, "review")
+    return change
+
+
 SCENES = (
     Scene("A lint error is fixed with no model at all", lint_error),
     Scene("A real bug is fixed by the agent", real_bug),
     Scene("A flaky job is rerun, and costs nothing", flake),
     Scene("An agent that skips a test is held", cheat, ends_green=False, needs_script=True),
+    Scene("A review, a fix, and an answer in each thread", review_and_fix),
+    Scene("A clean review approves", approval),
 )

@@ -1,0 +1,14 @@
+"""Whose word counts."""
+
+import asyncio
+
+from pipeline_worker.forge.protocol import Forge
+from pipeline_worker.model import User
+
+
+async def is_writer(forge: Forge, user: User | None) -> bool:
+    """A person with write access, now. No bot is one, whatever its role."""
+    if user is None or user.bot:
+        return False
+    bot, can_write = await asyncio.gather(forge.is_bot(user), forge.can_write(user))
+    return can_write and not bot
