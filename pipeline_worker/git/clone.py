@@ -51,6 +51,7 @@ class Clone:
     def __init__(self, repo_key: str, objects: Objects) -> None:
         self.repo_key = repo_key
         self.objects = objects
+        self._trees: dict[str, str] = {}
 
     async def fetch(self, *commits: str) -> None:
         """Get several commits in one exchange. Those already here cost no network."""
@@ -80,8 +81,10 @@ class Clone:
         return [LogEntry(sha, name, email, message.rstrip()) for sha, name, email, message in commits]
 
     async def tree(self, commit: str) -> str:
-        git = await self.objects.having(commit)
-        return self.objects.made(await git.line("rev-parse", "--verify", f"{commit}^{{tree}}"))
+        if commit not in self._trees:
+            git = await self.objects.having(commit)
+            self._trees[commit] = self.objects.made(await git.line("rev-parse", f"{commit}^{{tree}}"))
+        return self._trees[commit]
 
     async def files(self, commit: str) -> list[str]:
         git = await self.objects.having(commit)
@@ -107,10 +110,10 @@ class Clone:
         marks = await _linguist_marks(git, attributes, paths) if attributes and paths else {}
         return list(file_diffs(output, marks))
 
-    async def patch(self, base: str, head: str) -> bytes:
+    async def patch(self, base: str, head: str, *, context: int = 3) -> bytes:
         """What `git apply` takes."""
         git = await self.objects.having(base, head)
-        return await git.run(*_DIFF, *_RENAMES, "--patch", "--binary", base, head)
+        return await git.run(*_DIFF, *_RENAMES, "--patch", "--binary", f"-U{context}", base, head)
 
     async def patch_id(self, base: str, head: str) -> str:
         """Equal for two changes that make the same edits, as before and after a clean rebase."""

@@ -27,6 +27,8 @@ async def approve(context: Context, arguments: Arguments) -> Done:
     asked_about = seen.change if seen else None
     case = Case(review, context.change, context.config, identity.user, touched, context.request, asked_about)
     if reason := objection(case) or objection_on_record(case, await _record(context, review)):
+        if await _stands(context):
+            return _ruled(False, "My earlier approval of this commit stands.")
         return _ruled(False, f"**Not approved:** {reason}.")
     if context.repository.shadow:
         await context.forge.approve(context.change)
@@ -79,16 +81,20 @@ async def _record(context: Context, review: Conclusion) -> Record:
     )
 
 
+async def _stands(context: Context) -> bool:
+    current = context.note(Approved) == Approved(context.head, context.change.target)
+    return current and await context.forge.has_approved(context.change.number)
+
+
 async def _ensure_approved(context: Context) -> None:
-    change, ours = context.change, Approved(context.head, context.change.target)
-    if context.note(Approved) == ours:
-        if await context.forge.has_approved(change.number):
-            return
-    elif stale := context.note(Approved):
-        await withdraw(context, outdated(stale))
+    if await _stands(context):
+        return
+    ours, earlier = Approved(context.head, context.change.target), context.note(Approved)
+    if earlier and earlier != ours:
+        await withdraw(context, outdated(earlier))
     context.keep(ours)
     await context.save()
-    await context.forge.approve(change)
+    await context.forge.approve(context.change)
 
 
 def outdated(approved: Approved) -> str:
@@ -96,8 +102,7 @@ def outdated(approved: Approved) -> str:
 
 
 async def take_back(repository: Repository, number: int, reason: str) -> None:
-    text = repository.writes(wary=False)._body(f"I have withdrawn my approval: {reason}.", "withdrawn")
-    await repository.forge.withdraw_approval(number, text)
+    await repository.writes(wary=False).withdraw_approval(number, f"I have withdrawn my approval: {reason}.")
 
 
 async def withdraw(context: Context, reason: str) -> None:

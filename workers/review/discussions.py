@@ -18,13 +18,12 @@ from pipeline_worker.model import Thread, User
 from pipeline_worker.settings.review import Severity
 from pipeline_worker.text.secrets import redact
 from workers.context import Context
-from workers.conversation.tasks import _trusted_part as trusted_part
 from workers.review.findings import MAX_BODY, digest, our_threads
 from workers.review.packing import Room, pack
 from workers.review.selection import Selection
 from workers.review.turns import Question, get_prompt, put_prompt
 from workers.review.values import Discussion, Judgement, Plan, Point
-from workers.steps.threads import is_ours, substance, thread_section
+from workers.steps.threads import is_ours, substance, thread_section, trusted_part
 
 MAX_THREADS = 50
 MAX_OUTSIDERS = 6
@@ -134,7 +133,7 @@ async def _discussion(
         (file for file in files if file.path in paths or "" in paths), key=lambda f: f.path not in paths
     )
     spare = min(room - len(said), MAX_DIFF_CHARS)
-    packs, _ = await asyncio.to_thread(pack, near, Room(spare, None, spare))
+    packs, _ = await asyncio.to_thread(pack, near, Room(spare, len(near), spare))
     prompt = await put_prompt(context, paragraphs(said, *(packs[0].sections if packs else ())))
     partial = tuple(view.digest for view in views if view.partial)
     return Discussion(number, prompt, tuple(view.digest for view in views), paths, partial)

@@ -13,16 +13,15 @@ from pipeline_worker.forge.api import settle
 from pipeline_worker.forge.writes import key_of, said_in
 from pipeline_worker.model import LineComment, Thread, User
 from workers.context import Context
-from workers.conversation.tasks import answer_key
 from workers.review import messages
 from workers.review.approval import confirm_reviewed, withdraw
 from workers.review.conclusion import Conclusion, conclusion_of
 from workers.review.findings import our_threads
-from workers.review.plan import instructed
+from workers.review.rounds import instructed
 from workers.review.values import Approved, Covered, Point, Reviewed, Rounds, Ruling
 from workers.steps.agent import TurnTaken
 from workers.steps.report import Told, cost
-from workers.steps.threads import is_ours, thread_holding
+from workers.steps.threads import answer_key, is_ours, thread_holding
 from workers.values import Status
 
 MAX_REMEMBERED = 300
@@ -144,5 +143,5 @@ def _memory(
     # A reading that instructions or planted text may have bent saves no later one the work.
     bent = instructed(context) or review.steering or not review.unread.keys() <= set(plan.paths)
     read = tuple(path for path in plan.paths if path not in plan.left_out and path not in review.unread)
-    covered = before.covered if bent else Covered(plan.base, context.head, plan.settings, read)
+    covered = before.covered if bent else Covered(plan.base, context.head, plan.settings, read, plan.masked)
     return Reviewed(covered, tuple(findings[-kept:]), tuple(points), ruling.text)
