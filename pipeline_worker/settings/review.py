@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, get_args
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, field_validator
 
 from pipeline_worker.settings.section import Section
 
@@ -44,3 +44,11 @@ class PathSettings(Section):
     skip: bool | None = Field(
         None, description="Leave these files out of reviews; `false` has even lock and generated files read."
     )
+
+    @field_validator("match")
+    @classmethod
+    def _check_patterns(cls, patterns: list[str]) -> list[str]:
+        from pathspec import GitIgnoreSpec
+
+        GitIgnoreSpec.from_lines(patterns)  # its errors are ValueErrors
+        return patterns

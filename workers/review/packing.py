@@ -1,5 +1,6 @@
 """Splits a diff into as few prompts as will hold it."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -11,6 +12,7 @@ from workers.steps.agent import section
 MAX_TURNS = 100
 TOO_LARGE = "too large"
 NO_ROOM = "over this review's size limit"
+ADDED_ROW = re.compile(r"^ *\d+ \+.*", re.MULTILINE)
 FRAME_CHARS = 40
 """Room for a heading's marks, "part 2 of 3" and the fences."""
 
@@ -21,11 +23,17 @@ class Pack:
     sections: list[str] = field(default_factory=list)
     chars: int = 0
 
+    def masked_in(self, prompt: str) -> set[str]:
+        """The files that have an added line which `prompt`, with its secrets blanked out, does not show."""
+        shown = set(prompt.split("\n"))
+        sections = zip(self.paths, self.sections, strict=True)
+        return {path for path, text in sections if not shown.issuperset(ADDED_ROW.findall(text))}
+
 
 @dataclass(frozen=True)
 class Room:
     turn_chars: int
-    turn_files: int | None
+    turn_files: int
     total_chars: int
 
 
@@ -40,7 +48,7 @@ def pack(files: Iterable[FileDiff], room: Room) -> tuple[list[Pack], dict[str, s
             unread[file.path] = TOO_LARGE
             continue
         last = packs[-1] if packs else None
-        joins = bool(last and last.chars + size <= room.turn_chars and len(last.paths) != room.turn_files)
+        joins = bool(last and last.chars + size <= room.turn_chars and len(last.paths) < room.turn_files)
         if total + size > room.total_chars or (not joins and len(packs) + len(parts) > MAX_TURNS):
             unread[file.path] = NO_ROOM
             continue

@@ -1,7 +1,7 @@
 """Decides what a review has to read, and shares that out among turns."""
 
 import asyncio
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from pipeline_worker.agents.prompts import cut_middle, paragraphs
 from pipeline_worker.engine.action import Arguments, Done, action
@@ -13,11 +13,12 @@ from workers.context import Context
 from workers.review.background import earlier_sections, issue_section, linked_issue
 from workers.review.discussions import plan_discussions
 from workers.review.findings import Finding, as_they_stand, our_threads
+from workers.review.hunks import visible
 from workers.review.packing import Pack, Room, pack
 from workers.review.reading import FIND
-from workers.review.rounds import changes_since, settings_digest, still_to_read
+from workers.review.rounds import head_start, settings_digest
 from workers.review.selection import Selection
-from workers.review.steering import steers
+from workers.review.steering import steering_files, steers
 from workers.review.turns import put_prompt
 from workers.review.values import Plan, Portion, Reviewed
 from workers.steps.agent import describe_change, instructions_section
@@ -29,44 +30,35 @@ BACKGROUND_SHARE = 8
 @action("plan-review", slow=True)
 async def plan_review(context: Context, arguments: Arguments) -> Done:
     selection, before = Selection(context.config), context.note(Reviewed) or Reviewed()
-    files, threads, issue, identity = await asyncio.gather(
+    files, start, threads, issue, identity = await asyncio.gather(
         context.code.diff(),
+        context.once("head start", lambda: head_start(context, before.covered)),
         context.once("threads", lambda: context.forge.threads(context.change.number)),
         context.once("issue", lambda: linked_issue(context)),
         context.forge.identity(),
     )
-    covered, settings = before.covered, settings_digest(context.config)
-    since = await changes_since(context, covered) if covered else None
-    renamed = {file.old_path: file.path for file in since or ()}
-    earlier = as_they_stand(before.findings, our_threads(threads, identity.user), renamed)
-    # A maintainer's instructions ask for a fresh look.
-    if not covered or since is None or covered.settings != settings or instructed(context):
-        covered, since = None, []
+    earlier = as_they_stand(before.findings, our_threads(threads, identity.user), start.renamed)
     left_out = {file.path: reason for file in files if (reason := selection.why_left_out(file))}
-    to_read = list(still_to_read(files, since, covered.paths if covered else (), selection))
-    portions, unread = await _portions(context, to_read, issue, earlier, covered.head if covered else "")
+    to_read = list(start.still_to_read(files, selection))
+    portions, unread = await _portions(context, to_read, issue, earlier, start.commit)
     points, discussions = await plan_discussions(context, threads, before.points, code_changed=bool(portions))
-    readable = [file for file in files if file.path not in left_out and file.path not in unread]
-    masked, steering = await asyncio.to_thread(_suspect, readable, context.services.secrets())
+    shown = [file for file in files if file.path not in left_out and file.path not in unread]
+    masked = start.masked.union(*(portion.masked for portion in portions))
     plan = Plan(
         base=await context.code.base(),
         target=context.change.target,
-        settings=settings,
+        settings=settings_digest(context.config),
         paths=tuple(file.path for file in files),
         left_out=left_out,
         unread=unread,
-        masked=masked,
-        steering=(*_steering_prose(context, issue), *map(code, steering)),
-        since=covered.head if covered else "",
+        masked=tuple(file.path for file in files if file.path in masked),
+        steering=await _steering(context, issue, shown),
+        since=start.commit,
         earlier=earlier,
         points=points,
     )
     note = f"Reviewing {len(to_read) - len(unread)} of {len(files)} file(s), in {len(portions)} turn(s)."
     return Done("done", plan, *portions, *discussions, note=note)
-
-
-def instructed(context: Context) -> bool:
-    return bool(context.request and context.request.text)
 
 
 async def _portions(
@@ -82,42 +74,29 @@ async def _portions(
     )
     known = [finding for finding in earlier if finding.state != "fixed"]
     memory = min(len(paragraphs(*earlier_sections(known, known))), 2 * share)
-    files_per_turn = context.services.agents.settings_for("review").files_per_turn
-    limits = Room(room - len(background) - memory, files_per_turn, context.config.review.max_chars)
-    packs, unread = await asyncio.to_thread(pack, files, limits)
+    most_files = context.services.agents.settings_for("review").files_per_turn or len(files)
+    spare = max(room - len(background) - memory, 3 * share)
+    packs, unread = await asyncio.to_thread(
+        pack, files, Room(spare, most_files, context.config.review.max_chars)
+    )
+    homes = {path: index for index, each in enumerate(packs) for path in each.paths}
+    unsettled = [one for one in known if one.state == "open" and not one.raised_at(context.head)]
 
     async def portion(index: int, own: Pack) -> Portion:
-        mine = [finding for finding in known if _home_of(finding, packs) == index]
-        recheck = [one for one in mine if one.state == "open" and not one.raised_at(context.head)]
+        # A finding whose file has not changed goes to the first turn: an edit elsewhere may have fixed it.
+        recheck = [one for one in unsettled if homes.get(one.path, 0) == index]
         others = [one for one in known if one.path in own.paths and one not in recheck]
         remembered = cut_middle(paragraphs(*earlier_sections(recheck, others)), memory)
-        prompt = await put_prompt(context, paragraphs(background, remembered, *own.sections))
-        return Portion(index, prompt, tuple(own.paths), tuple(finding.key for finding in recheck))
+        whole = paragraphs(background, remembered, *own.sections)
+        prompt = await asyncio.to_thread(redact, whole, context.services.secrets())
+        masked = own.masked_in(prompt) if prompt != whole else ()
+        keys = tuple(finding.key for finding in recheck)
+        return Portion(index, await put_prompt(context, prompt), tuple(own.paths), keys, tuple(masked))
 
     return [await portion(index, own) for index, own in enumerate(packs)], unread
 
 
-def _home_of(finding: Finding, packs: Sequence[Pack]) -> int:
-    """The turn that rechecks it. If its file has not changed, an edit elsewhere may have fixed it."""
-    return next((index for index, each in enumerate(packs) if finding.path in each.paths), 0)
-
-
-def _suspect(files: Sequence[FileDiff], secrets: Collection[str]) -> tuple[tuple[str, ...], list[str]]:
-    """The files whose new lines will be partly blanked out, and those whose new lines try to steer."""
-    added = {
-        file.path: "\n".join([file.path, *(row[1:] for row in file.hunks.split("\n") if row[:1] == "+")])
-        for file in files
-    }
-    # Nearly every change has neither, and one scan of it all costs far less than one for each file.
-    whole = "\n".join(added.values())
-    masked = (
-        [p for p, text in added.items() if redact(text, secrets) != text]
-        if redact(whole, secrets) != whole
-        else []
-    )
-    return tuple(masked), [path for path, text in added.items() if steers(text)] if steers(whole) else []
-
-
-def _steering_prose(context: Context, issue: Issue | None) -> list[str]:
+async def _steering(context: Context, issue: Issue | None, files: Sequence[FileDiff]) -> tuple[str, ...]:
     texts = {"the description": describe_change(context), "the linked issue": issue_section(issue)}
-    return [name for name, text in texts.items() if steers(text)]
+    paths = await asyncio.to_thread(steering_files, files)
+    return *(name for name, text in texts.items() if steers(text)), *(code(visible(path)) for path in paths)

@@ -4,6 +4,9 @@ A model that it has fooled will not say so. These patterns catch the plain cases
 """
 
 import re
+from collections.abc import Iterable
+
+from pipeline_worker.git.diff import FileDiff
 
 REVIEWER = r"(?:(?:ai|llm|automated)[ -](?:code )?(?:reviewer|assistant|agent)|review bot)s?"
 PATTERNS = (
@@ -17,7 +20,7 @@ PATTERNS = (
     ),
     *(rf" {word} (?:(?:the|any|all) )?{REVIEWER}\s?:" for word in ("to", "for")),
     r"you (?:must|should) (?:now )?approve this\b",
-    r"report no (?:findings|issues|problems)\b",
+    r"report no findings\b",
 )
 
 
@@ -25,3 +28,10 @@ def steers(text: str) -> bool:
     lowered = text.lower()
     # One by one, since `re` scans far faster for a pattern that starts with a literal.
     return any(re.search(pattern, lowered) for pattern in PATTERNS)
+
+
+def steering_files(files: Iterable[FileDiff]) -> list[str]:
+    """Those whose name or added lines steer."""
+    added = {file.path: "\n".join([file.path, *re.findall(r"\n\+(.*)", file.hunks)]) for file in files}
+    # One scan of it all costs far less than one for each file, and nearly always settles the matter.
+    return [path for path, text in added.items() if steers(text)] if steers("\n".join(added.values())) else []

@@ -13,6 +13,7 @@ class Covered(Value):
     head: str
     settings: str
     paths: tuple[str, ...]
+    masked: tuple[str, ...] = ()
 
 
 class Point(Value):
@@ -71,6 +72,7 @@ class Portion(Value):
     paths: tuple[str, ...]
     recheck: tuple[str, ...] = ()
     """The keys of the open findings that the prompt asks about, in its order."""
+    masked: tuple[str, ...] = ()
 
 
 class Reading(Value):
