@@ -194,7 +194,7 @@ async def test_a_prompt_cap_cuts_only_the_middle_of_the_material(bench, model):
     await bench.start(max_prompt_chars=3000)
     model.will(answer=DONE)
 
-    result = await bench.turn(prompt="FIRST" + "x" * 50_000 + "LAST")
+    result = await bench.turn(prompt="FIRST caf\udce9.txt" + "x" * 50_000 + "LAST")
 
     seen = model.turns[0]
     assert result.truncated

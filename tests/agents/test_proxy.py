@@ -159,12 +159,15 @@ async def test_an_outage_ends_the_turn_and_errors_never_quote_the_key(proxied, m
     statuses = iter([400, 529, 529])
 
     async def echoing(request):
-        return web.Response(status=next(statuses), text=f"Trouble with {request.headers['x-api-key']}")
+        text = f"Trouble with {request.headers['x-api-key']}"
+        return web.Response(status=next(statuses), text=text, headers={"retry-after": "7"})
 
     post, _, proxy = await proxied("anthropic", echoing)
 
-    texts = [await (await post()).text() for _ in range(3)]
+    responses = [await post() for _ in range(3)]
 
+    texts = [await response.text() for response in responses]
+    assert responses[1].headers["retry-after"] == "7"
     assert "down or overloaded" in str(proxy.stopped.result())
     assert all("Trouble with [key]" in text for text in texts)
 

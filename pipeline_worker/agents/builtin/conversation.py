@@ -63,6 +63,7 @@ class Conversation(Generic[Answer]):
         self.transcript: list[str] = []
 
     async def hold(self, system: str, prompt: str) -> Answer | None:
+        prompt = prompt.encode(errors="replace").decode()  # File names need not be UTF-8.
         self.transcript += [f"[system]\n{system}", f"[prompt]\n{prompt}"]
         parts: list[ModelRequestPart] = [SystemPromptPart(system), UserPromptPart(prompt)]
         asked_again = False

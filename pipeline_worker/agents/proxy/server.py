@@ -88,7 +88,10 @@ class ModelProxy:
                 allow_redirects=False,
             ) as upstream:
                 if upstream.status != 200:
-                    return self._failed(upstream.status, await upstream.text(errors="replace"))
+                    refusal = self._failed(upstream.status, await upstream.text(errors="replace"))
+                    if "retry-after" in upstream.headers:
+                        refusal.headers["retry-after"] = upstream.headers["retry-after"]
+                    return refusal
                 self._failures, self.last_failure = 0, ""
                 if route.endswith("/count_tokens"):
                     return web.Response(body=await upstream.read(), content_type="application/json")
