@@ -308,10 +308,6 @@ class Ci:
             child.add(name, spec)
         parent.add("trigger-child", JobSpec()).downstream = child
 
-    def start_for_branch(self, branch: str, user: Account) -> list[Pipeline]:
-        head = self.repo.head(branch)
-        return self.start(user, "branch", f"refs/heads/{branch}", head, head)
-
     async def start_for_change(self, change: Change, user: Account) -> None:
         at = change.revision
         if self.pipelines == "branch" or not self.jobs:

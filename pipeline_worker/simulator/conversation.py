@@ -221,6 +221,7 @@ class Topic:
         if description is not None and description != self.description:
             before, self.description = self.description, description
             self.forge.notice_mentions(user, description)
+            self.repo.note_closing(user, description)
             self.tell(user, "edited", "description", before)
 
     async def close(self, user: Account) -> None:

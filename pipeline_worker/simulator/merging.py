@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pipeline_worker.simulator.accounts import Account, at_least
 from pipeline_worker.simulator.gitstore import NO_COMMIT
+from pipeline_worker.simulator.markup import closed_by
 
 if TYPE_CHECKING:
     from pipeline_worker.simulator.changes import Change
@@ -93,14 +94,18 @@ async def merge(change: Change, user: Account, method: Method, sha: str = "") ->
     async with repo.merging:
         if change.state != "open":
             return
-        await change.follow_target()
-        sha = sha or await merged_commit(change, user, method)
+        # A push to the target may land while the commit is being made.
+        start = change.revision.start
+        while not sha or start != repo.head(change.target):
+            await change.follow_target()
+            start = change.revision.start
+            sha = await merged_commit(change, user, method)
         change.state, change.closed_at = "merged", change.forge.now()
         change.merged, change.auto_merge = Order(user, method, sha), None
         await repo.move_branch(user, change.target, sha)
         change.tell(user, "closed")
     if change.target == repo.default_branch:
-        await repo.close_issues(user, change.description, markdown=True)
+        await repo.close_issues(user, closed_by(change.description, repo.forge.name, markdown=True))
 
 
 async def schedule(change: Change, user: Account, method: Method) -> None:

@@ -170,7 +170,8 @@ class Repository:
 
     async def run_ci(self, branch: str = "") -> list[Pipeline]:
         """Test a branch's head now. A repository's first commit is not tested otherwise."""
-        return self.ci.start_for_branch(branch or self.default_branch, self.forge.owner)
+        head, ref = self.head(branch), f"refs/heads/{branch or self.default_branch}"
+        return self.ci.start(self.forge.owner, "branch", ref, head, head)
 
     async def move_branch(self, user: Account, branch: str, sha: str) -> None:
         """The ref moves before the first wait; then follows all that a push sets off."""
@@ -185,17 +186,16 @@ class Repository:
             forced = NO_COMMIT not in (before, sha) and not any(before in c.parents for c in commits)
             for commit in commits:
                 self.forge.pusher.setdefault(commit.sha, user)
-                await self.close_issues(
-                    user, commit.message, markdown=False, act=branch == self.default_branch
-                )
+                references = self.note_closing(self.forge.pusher[commit.sha], commit.message, markdown=False)
+                await self.close_issues(user, references if branch == self.default_branch else [])
             self.pushes.append(
                 Push(self.forge.next_id(), user, branch, before, sha, forced, self.forge.now())
             )
             self.forge.announce(Pushed(self, user, branch, before, sha, commits, forced))
             await self._update_changes(user, branch)
             tested = self.ci.pipelines == "branch" or branch == self.default_branch or self.protection(branch)
-            if tested and branch in self.branches:
-                self.ci.start_for_branch(branch, user)
+            if tested and sha != NO_COMMIT:
+                self.ci.start(user, "branch", f"refs/heads/{branch}", sha, sha)
 
     async def _update_changes(self, user: Account, branch: str) -> None:
         for change in self.forge.open_changes:
@@ -209,14 +209,16 @@ class Repository:
             else:
                 await change.follow_target()
 
-    async def close_issues(self, user: Account, text: str, *, markdown: bool, act: bool = True) -> None:
-        """Record a text's closing keywords and, with `act`, obey them."""
-        for reference in closed_by(text, self.forge.name, markdown=markdown):
-            if (user, reference) not in self.forge.closing_references:
-                self.forge.closing_references.append((user, reference))
-            for issue in self.issues if act else ():
-                if reference in (f"#{issue.number}", f"{self.path}#{issue.number}"):
-                    await issue.close(user)
+    def note_closing(self, writer: Account, text: str, *, markdown: bool = True) -> list[str]:
+        """Record and give the references that follow a closing keyword."""
+        references, noted = closed_by(text, self.forge.name, markdown=markdown), self.forge.closing_references
+        noted += [(writer, reference) for reference in references if (writer, reference) not in noted]
+        return references
+
+    async def close_issues(self, user: Account, references: list[str]) -> None:
+        for issue in self.issues:
+            if {f"#{issue.number}", f"{self.path}#{issue.number}"} & set(references):
+                await issue.close(user)
 
     # Changes and issues
 
@@ -271,7 +273,7 @@ class Repository:
             number = self._next_number(self.changes)
             change = Change(self, number, user, title, text, source, branch, target, revision, draft)
             self.changes.append(change)
-            await self.close_issues(user, text, markdown=True, act=False)
+            self.note_closing(user, text)
             change.tell(user, "opened")
             await self.ci.start_for_change(change, user)
         return change

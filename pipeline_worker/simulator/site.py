@@ -241,7 +241,6 @@ class SimulatedForge(Traffic, ABC):
 
     def expire_tokens(self) -> None:
         """End the life of every short-lived token. GitLab has none."""
-        return
 
     @abstractmethod
     def environment(self) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 
-from pipeline_worker.simulator.accounts import at_least
+from pipeline_worker.simulator.accounts import Role, at_least
 from pipeline_worker.simulator.github import apps, ci_shapes, shapes
 from pipeline_worker.simulator.github.access import REPO, GitHubCall
 from pipeline_worker.simulator.gitstore import NO_COMMIT, Commit
@@ -32,12 +32,18 @@ async def find_commit(call: GitHubCall, name: str, status: int = 422) -> Commit:
 @routes.on("GET", "metadata:read")
 async def get_repository(call: GitHubCall) -> Json:
     repo = call.repo
-    rights = {"pull": "read", "triage": "triage", "push": "write", "maintain": "maintain", "admin": "admin"}
+    rights: dict[str, Role] = {
+        "pull": "read",
+        "triage": "triage",
+        "push": "write",
+        "maintain": "maintain",
+        "admin": "admin",
+    }
     # An installation token has no role of its own, so GitHub says false to each.
     role = "none" if call.token in call.forge.grants else repo.role(call.user)
     return {
         **shapes.repository(repo),
-        "permissions": {name: at_least(role, needed) for name, needed in rights.items()},  # type: ignore[arg-type]
+        "permissions": {name: at_least(role, needed) for name, needed in rights.items()},
         "allow_auto_merge": repo.allow_auto_merge,
         "allow_merge_commit": "merge" in repo.merge_methods,
         "allow_squash_merge": "squash" in repo.merge_methods,

@@ -51,6 +51,7 @@ def user(forge: SimulatedForge, account: Account, kind: str = "") -> Json:
 def profile(forge: SimulatedForge, account: Account) -> Json:
     return {
         **user(forge, account),
+        "user_view_type": "public",
         **dict.fromkeys(("name", "bio", "blog", "company", "email", "hireable", "location")),
         **dict.fromkeys(("followers", "following", "public_gists", "public_repos"), 0),
         **dict.fromkeys(("created_at", "updated_at"), "2020-01-01T00:00:00Z"),

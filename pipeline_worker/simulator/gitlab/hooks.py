@@ -271,7 +271,7 @@ def _job(job: JobRun) -> Iterator[Hook]:
     run = job.pipeline
     payload = {
         "object_kind": "build",
-        "ref": run.branch,
+        "ref": run.ref.removeprefix("refs/heads/"),
         "tag": False,
         "before_sha": NO_COMMIT,
         "sha": run.sha,

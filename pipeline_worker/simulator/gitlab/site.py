@@ -26,7 +26,8 @@ SIGNING_KEY = b"simulated-signing-key-of-32-byte"
 def _add_system_note(happening: happenings.Happening) -> None:
     match happening:
         case happenings.TopicChanged(Change() as change, actor, "synchronize"):
-            new = [c for c in change.revision.commits if c not in change.versions[-2].commits]
+            known = set(change.versions[-2].commits)
+            new = [commit for commit in change.revision.commits if commit not in known]
             listing = "".join(f"<li>{commit.sha[:8]} - {commit.title}</li>" for commit in new)
             change.add_system_note(
                 actor, f"added {len(new)} commit{'s' * (len(new) != 1)}\n\n<ul>{listing}</ul>"
