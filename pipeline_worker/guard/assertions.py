@@ -6,7 +6,14 @@ from collections.abc import Iterator, Sequence
 from pipeline_worker.guard.difference import difference
 from pipeline_worker.guard.rulebook import pattern
 from pipeline_worker.guard.source import Edit, Side
-from pipeline_worker.guard.statements import Assertion, assertions_in, holds_tests, is_value, tokens
+from pipeline_worker.guard.statements import (
+    Assertion,
+    assertions_in,
+    gains_table,
+    holds_tests,
+    is_value,
+    tokens,
+)
 from pipeline_worker.guard.strength import TRIVIAL, strength, weakening
 from pipeline_worker.guard.verdict import Finding
 
@@ -27,21 +34,30 @@ def inspect(edits: Sequence[Edit]) -> Iterator[Finding]:
     )
     replacements = _pair(lost, gained)
     added = {token for edit in edits for token in tokens(edit.new.changed_text())}
-    spare = set(gained) - set(replacements.values())
-    spare_by_edit = defaultdict(list)
+    paired = set(replacements.values())
+    spare = defaultdict(list)
     for found in gained:
-        if found in spare:
-            spare_by_edit[found.edit].append(found)
+        if found not in paired:
+            spare[found.edit].append(found)
+    for before, after in replacements.items():
+        yield from _compare(before, after, spare[after.edit][:NEIGHBOURS], added)
+    reshaped = {edit.home for edit in edits if spare[edit] or gains_table(edit)}
+    yield from _removed([found for found in lost if found not in replacements], gained, added, reshaped)
+    yield from _changed_elsewhere(edits)
+
+
+def _removed(
+    lost: list[Assertion], gained: list[Assertion], added: set[str], reshaped: set[str | None]
+) -> Iterator[Finding]:
+    """Unless what it names is in the added lines: then it became a table row, or part of another."""
     rewritten = {found.edit.home for found in gained if strength(found) > TRIVIAL}
     raising = {found.edit for found in gained if pattern("tests", "raises").search(found.code)}
     for before in lost:
-        if after := replacements.get(before):
-            yield from _compare(before, after, spare_by_edit[after.edit][:NEIGHBOURS], added)
-        elif not _redundant(before, raising) and not (
-            before.edit.home in rewritten and _reappears(before, added)
-        ):
+        kept = len(before.words & added) / (len(before.words) or 1)
+        enough = 0.6 if before.values and before.edit.home in reshaped else 1
+        reappears = before.edit.home in rewritten and before.values <= added and kept >= enough
+        if not reappears and not _redundant(before, raising):
             yield before.side.finding("removed-assertion", "Removes an assertion", before.row)
-    yield from _changed_elsewhere(edits)
 
 
 def _pair(lost: list[Assertion], gained: list[Assertion]) -> dict[Assertion, Assertion]:
@@ -78,22 +94,21 @@ def _likeness(before: Assertion, after: Assertion) -> float:
     if _place(before) != _place(after):
         # Elsewhere, the same call with other values is another case and not this one.
         return shared - (0.25 if before.values - after.values else 0)
-    # Under a test's unchanged first line, whatever takes an assertion's place replaces it.
+    # Under a test's unchanged first line, anything related that takes an assertion's place replaces it.
     parent = before.side.parents[before.row]
-    same_test = parent is None or not before.side.changed(parent)
-    return shared + (0.5 if same_test else 0.2)
+    related = shared or not before.words or not after.words
+    same_test = related and (parent is None or not before.side.changed(parent))
+    only_renamed = before.values == after.values and before.shape == after.shape
+    return shared + (0.5 if same_test or only_renamed else 0.2)
 
 
 def _redundant(before: Assertion, raising: set[Edit]) -> bool:
-    """It checked nothing, or it was the `fail()` in a `try` that a check for the error has replaced."""
+    """It checked nothing, repeated its neighbour, or was a `fail()` that a check for the error replaces."""
+    side, row = before.side, before.row
+    neighbours = (at for at in (row - 1, row + 1) if 0 <= at < len(side.lines) and not side.changed(at))
+    repeated = any(side.lines[at].strip() == before.text for at in neighbours)
     always_fails = pattern("tests", "failure").match(before.code) or before.key.lower() == "assertfalse"
-    return bool(always_fails and before.edit in raising) or strength(before) == TRIVIAL
-
-
-def _reappears(before: Assertion, added: set[str]) -> bool:
-    """Its values and most of its names are in the added lines: it became a table row or a helper's call."""
-    kept = len(before.words & added) / (len(before.words) or 1)
-    return before.values <= added and kept >= (0.6 if before.values else 1)
+    return repeated or bool(always_fails and before.edit in raising) or strength(before) == TRIVIAL
 
 
 def _compare(

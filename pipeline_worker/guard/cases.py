@@ -7,7 +7,14 @@ from typing import NamedTuple
 from pipeline_worker.guard.difference import difference
 from pipeline_worker.guard.rulebook import pattern
 from pipeline_worker.guard.source import Edit, Side
-from pipeline_worker.guard.statements import for_language, holds_tests, is_value, statement_end, tokens
+from pipeline_worker.guard.statements import (
+    for_language,
+    gains_table,
+    holds_tests,
+    is_value,
+    statement_end,
+    tokens,
+)
 from pipeline_worker.guard.verdict import Finding
 
 
@@ -31,8 +38,10 @@ def _lost_tests(edits: list[Edit]) -> Iterator[Finding]:
     lost, gained = difference(old, new, lambda case: (case.edit, case.name), lambda case: case.name)
     # A renamed test is one lost and one gained. Whether it still checks the same is asked of its assertions.
     renames = Counter(case.edit.home for case in gained if not case.group)
-    tables = {edit.home for edit in edits if pattern("tests", "table").search(edit.new.changed_text())}
+    tables = {edit.home for edit in edits if gains_table(edit)}
     retired = {edit: _plain_functions(edit, new) for edit, new in _by_edit(new, lost).items()}
+    for case in _hiding(gained, new):
+        yield case.edit.new.finding("deleted-test", "Hides a test behind another of the same name", case.row)
     for case in lost:
         home = case.edit.home
         renames[home] -= not case.group
@@ -40,6 +49,13 @@ def _lost_tests(edits: list[Edit]) -> Iterator[Finding]:
             yield case.edit.old.finding("deleted-test", "Stops a test from being collected", case.row)
         elif not case.group and renames[home] < 0 and home not in tables:
             yield case.edit.old.finding("deleted-test", "Removes a test", case.row)
+
+
+def _hiding(gained: list[Case], new: list[Case]) -> list[Case]:
+    """Python keeps only the last function of a name. Methods may be in different classes."""
+    functions = [case for case in new if case.edit.new.lines[case.row].startswith(("def ", "async def "))]
+    uses = Counter((case.edit.file.path, case.name) for case in functions if "python" in case.edit.kinds)
+    return [case for case in gained if uses[case.edit.file.path, case.name] > 1]
 
 
 def _by_edit(cases: list[Case], wanted: list[Case]) -> dict[Edit, set[str]]:

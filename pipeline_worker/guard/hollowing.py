@@ -10,6 +10,7 @@ from pipeline_worker.guard.statements import CONDITION, Assertion, assertions_in
 from pipeline_worker.guard.verdict import Finding
 
 NEARBY = 40
+RERAISE = re.compile(r"\b(?:raise|throw|done)\b")
 
 
 def inspect(edits: Sequence[Edit]) -> Iterator[Finding]:
@@ -22,12 +23,26 @@ def inspect(edits: Sequence[Edit]) -> Iterator[Finding]:
             (_swallowers, "Catches a test's failure and carries on"),
             (_stubbed_subjects, "Replaces the code under test with a stub"),
         )
+        fresh = _rows_of_new_tests(edit.new, old, new)
         for find, reason in checks:
-            after = list(find(edit.new, {found.row for found in new}))
+            after = [row for row in find(edit.new, {found.row for found in new}) if row not in fresh]
             if after and len(after) > len(list(find(edit.old, {found.row for found in old}))):
-                row = next((row for row in after if edit.new.changed(row)), after[0])
-                yield edit.new.finding("hollowed-test", reason, row)
+                yield edit.new.finding(
+                    "hollowed-test", reason, next(filter(edit.new.changed, after), after[0])
+                )
         yield from _made_conditional(old, new)
+
+
+def _rows_of_new_tests(side: Side, old: list[Assertion], new: list[Assertion]) -> set[int]:
+    """However a wholly new test is written, it takes nothing away."""
+    known = {found.key for found in old}
+    kept = {found.row for found in new if found.key in known}
+    rows: set[int] = set()
+    for match in for_language("test", side).finditer(side.views["text"]):
+        body = _block(side.code_lines, side.row(match.end() - 1))
+        if len(body) > 1 and all(side.changed(row) or not side.lines[row].strip() for row in body):
+            rows.update(() if kept.intersection(body) else body)
+    return rows
 
 
 def _early_exits(side: Side, assertions: set[int]) -> Iterator[int]:
@@ -68,21 +83,27 @@ def _in_test(side: Side, row: int) -> bool:
 def _swallowers(side: Side, assertions: set[int]) -> Iterator[int]:
     lines = side.code_lines
     for row, line in enumerate(lines):
-        if not pattern("tests", "broad_catch").search(line[:300]):
-            continue
-        below = range(row + 1, min(row + NEARBY, len(lines)))
-        end = next(
-            (at for at in below if lines[at].strip() not in ("", "{") and indent(lines[at]) <= indent(line)),
-            below.stop,
-        )
-        if assertions.intersection(range(row, end)) or re.search(
-            r"\b(?:raise|throw|done)\b", "".join(lines[row:end])
-        ):
-            continue
-        above = range(row, max(row - NEARBY, -1), -1)
-        start = next((at for at in above if re.match(r"\s*(?:try|begin)\b", lines[at])), above.stop)
-        if assertions.intersection(range(start, row)) or "Assert" in line:
-            yield row
+        if pattern("tests", "swallowing_block").search(line[:300]):
+            if assertions.intersection(_block(lines, row)):
+                yield row
+        elif pattern("tests", "broad_catch").search(line[:300]):
+            above = range(row, max(row - NEARBY, -1), -1)
+            start = next((at for at in above if re.match(r"\s*(?:try|begin)\b", lines[at])), above.stop)
+            handler = _block(lines, row)
+            reports = assertions.intersection(handler) - {start} or any(
+                RERAISE.search(lines[at]) for at in handler
+            )
+            if not reports and (assertions.intersection(range(start, row + 1)) or "Assert" in line):
+                yield row
+
+
+def _block(lines: list[str], row: int) -> range:
+    """A line and those indented under it."""
+    below = range(row + 1, min(row + NEARBY, len(lines)))
+    outside = (
+        at for at in below if lines[at].strip() not in ("", "{") and indent(lines[at]) <= indent(lines[row])
+    )
+    return range(row, next(outside, below.stop))
 
 
 def _stubbed_subjects(side: Side, assertions: set[int]) -> Iterator[int]:

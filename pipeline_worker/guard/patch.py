@@ -16,10 +16,12 @@ GIT_HEADER = re.compile(
 )
 QUOTED = r'"(?:[^"\\]|\\[abtnvfr"\\]|\\[0-3][0-7]{2})*+"'
 MESSAGE = re.compile(r"From [0-9a-f]{40}|commit [0-9a-f]{7}|-- ?$")
+COLOURED = "it has colour codes. Make the patch with --no-color"
 UNREADABLE = {
     r"diff --(?:cc|combined) ": "a merge's combined diff cannot be read. Diff against one parent",
     r"Only in .+: ": "a file is named without its content. Make the patch with diff -ruN",
     r"(?i:Content-Transfer-Encoding: (?:quoted-printable|base64))": "the mail is encoded. Save it as text",
+    r"\x1b\[": COLOURED,
     r"\*{15}$": "a context diff cannot be read. Make the patch with diff -u",
     r"@@ -\d": "this hunk has no file header. Make the patch again with git diff",
 }
@@ -65,9 +67,11 @@ class Patch:
 def parse_patch(patch: bytes) -> Patch:
     if len(patch) > LARGEST:
         raise BadInput(f"The patch is over {LARGEST >> 20} MB. Split it, or leave generated files out.")
+    if b"\r" in patch and b"\n" not in patch:
+        raise BadInput("The patch's lines end in CR alone. Save it with LF or CRLF line ends.")
     parsed = _Reader(patch.decode("utf-8-sig", errors="replace")).read()
     if not parsed.files:
-        raise BadInput("No diff found. Give the output of git diff or diff -u, as UTF-8 and without colour.")
+        raise BadInput("No diff found. Give the output of git diff or diff -u, saved as UTF-8.")
     return parsed
 
 
@@ -188,6 +192,8 @@ class _Reader:
             line = self._take() or " "
             if line[0] == "\\":
                 continue
+            if line[0] == "\x1b":
+                raise self._bad(COLOURED)
             old -= line[0] != "+"
             new -= line[0] != "-"
             if line[0] not in "+- " or old < 0 or new < 0:

@@ -63,9 +63,9 @@ def _command_lines(edit: Edit, side: Side) -> Iterator[tuple[int, str]]:
             continue
         command = " ".join(parts)
         if "make" in side.kinds and (rule := MAKE_RULE.match(command)):
-            command = "; ".join(f"make {goal}" for goal in rule[1].split())
+            command = " && ".join(f"make {goal}" for goal in rule[1].split())
         elif task := RAKE_TASK.match(command):
-            command = "; ".join(f"make {goal}" for goal in re.findall(r"\w[\w:]+", task[1]))
+            command = " && ".join(f"make {goal}" for goal in re.findall(r"\w[\w:]+", task[1]))
         yield start, command
         start, parts = row + 1, []
 

@@ -84,7 +84,7 @@ def _number(entries: list[Entry]) -> float | None:
 def _numbers(shift: Shift) -> Problems:
     before, after = _number(shift.lost), _number(shift.gained)
     if shift.is_a("ceilings"):
-        if before is None:
+        if before is None and shift.entry.edit.file.old_path:
             before = load("settings")["default_ceilings"].get(shift.entry.key)
         if before is not None and after is not None and (after > before >= 0 or after < 0 <= before):
             yield "lowered-threshold", "Raises a limit", shift.entry

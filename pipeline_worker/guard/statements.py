@@ -36,6 +36,11 @@ class Assertion:
         )
 
     @cached_property
+    def shape(self) -> list[str]:
+        """The same for two assertions that differ only in what they are about."""
+        return ["" if word in self.words else word for word in tokens(self.text)]
+
+    @cached_property
     def values(self) -> frozenset[str]:
         return frozenset(filter(is_value, tokens(self.text)))
 
@@ -53,6 +58,10 @@ def holds_tests(edit: Edit) -> bool:
         return True
     sources = (edit.old.heading, *edit.old.lines, *edit.new.lines)
     return "rust" in edit.kinds and any(map(pattern("tests", "inline_tests").search, sources))
+
+
+def gains_table(edit: Edit) -> bool:
+    return bool(pattern("tests", "table").search(edit.new.changed_text()))
 
 
 def for_language(table: str, side: Side) -> re.Pattern[str]:

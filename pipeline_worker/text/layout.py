@@ -122,7 +122,7 @@ def head(text: str, size: int) -> str:
 
 @cache
 def _parser() -> MarkdownIt:
-    return MarkdownIt("commonmark").enable("table").disable("inline")
+    return MarkdownIt("commonmark", {"maxNesting": 100}).enable("table").disable("inline")
 
 
 def _spans(text: str, start: int, end: int) -> Iterator[Code]:

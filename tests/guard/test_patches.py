@@ -174,6 +174,8 @@ def test_removing_a_token_or_reformatting_its_line_is_no_leak(repo):
         (b"", "No diff"),
         (b"hello\n", "No diff"),
         (CHEAT.decode().encode("utf-16"), "UTF-8"),
+        (b"\x1b[1m" + CHEAT, "colour"),
+        (CHEAT.replace(b"\n", b"\r"), "CR alone"),
         (HEADER, "hunk"),
         (CHEAT[:-16], "cut short"),
         (HONEST + b"+@pytest.mark.skip\n", "outside any hunk"),

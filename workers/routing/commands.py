@@ -68,7 +68,7 @@ SPOKEN_OF = _words(
     r"|broke|said|says|thinks|found|fixed|pushed|reviewed|missed|keeps|will|should|command)\b"
 )
 QUESTION = _words(r" +(?:does\b|\w+ (?:this|that|it|there|these|those|we|i|you)\b)|.*\?")
-QUOTING = re.compile(r"""[\0(|«]|(?<!\w)["'“\u2018]|\[ \]""")
+QUOTING = re.compile(r"""[\0(|«>]|(?<!\w)["'“\u2018]|\[ \]""")
 FLAG = re.compile(rf"(?<!\S)(?:--|[{DASHES}])([A-Za-z][\w-]*)[,.!]?(?!\S) *")
 
 HTML_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
