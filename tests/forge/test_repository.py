@@ -52,6 +52,31 @@ async def test_write_access_counts_by_any_route_and_is_read_afresh(stage):
     assert not await stage.forge.can_write(stage.author.model)
 
 
+async def test_a_bot_is_known_whatever_its_name(stage):
+    helper = stage.site.add_user("dependency-helper", bot=True)
+    change, _ = await stage.open_change(user=helper)
+    author = (await stage.forge.change(change.number)).author
+
+    assert [await stage.forge.is_bot(user) for user in (author, stage.author.model, author)] == [
+        True,
+        False,
+        True,
+    ]
+    assert len(stage.site.requests_for(f"GET .*/users/{helper.id}")) <= 1
+
+
+async def test_only_those_whom_the_branch_allows_may_merge(stage):
+    stage.repo.grant(stage.site.bot, "maintain")
+    people = [stage.outsider.model, stage.author.model, stage.maintainer.model]
+    assert [await stage.forge.may_merge(user, "main") for user in people] == [False, True, True]
+    assert not await stage.forge.may_merge(stage.maintainer.model, "nothing")
+
+    stage.repo.protect("ma*")
+
+    # Protection on GitLab is for Maintainers by default; on GitHub it leaves merging to any writer.
+    assert [await stage.forge.may_merge(user, "main") for user in people] == [False, stage.on_github, True]
+
+
 async def test_only_enrolled_repositories_are_served(stage):
     hidden = await stage.site.create_repository("acme/hidden", installed=False)
     foreign = await stage.site.create_repository("strangers/app", private=False)

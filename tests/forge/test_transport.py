@@ -10,7 +10,7 @@ from aiohttp import web
 from pipeline_worker.errors import NeedsPerson, NotFound, Refused, RetryLater
 from pipeline_worker.forge import bodies
 from pipeline_worker.forge.forges import Forges
-from pipeline_worker.model import Branch, CommentRef, Job, Repo
+from pipeline_worker.model import Branch, CommentRef, Job, Repo, User
 from pipeline_worker.settings.forges import GitHubSettings, GitLabSettings
 
 TOKEN = "a-token-that-must-stay-here"
@@ -287,3 +287,23 @@ async def test_only_each_workflows_newest_run_of_the_branchs_code_counts(forge, 
     (job,) = (await forge.branch_ci(MAIN)).failures
 
     assert (job.name, job.reason, job.rerunnable) == ("2.yml", "startup_failure", False)
+
+
+@pytest.mark.parametrize("forge_name", ["github"])
+@pytest.mark.parametrize(
+    ("role", "rules", "listed", "allowed"),
+    [
+        ("write", [], 5, True),
+        ("write", [], 6, False),
+        ("maintain", [], 6, True),
+        ("maintain", [{"type": "update"}], 5, False),
+        ("admin", [{"type": "update"}], 6, True),
+    ],
+)
+async def test_githubs_restrictions_on_a_branch_bind_a_merge(forge, home, role, rules, listed, allowed):
+    protection = {"restrictions": {"users": [{"id": listed}]}}
+    branch = {"name": "main", "commit": {"sha": "abc"}, "protected": True, "protection": protection}
+    permission = {"permission": "write", "role_name": role, "user": {"id": 5}}
+    home.answer = canned({"/rules/branches/main": rules, "/branches/main": branch, "/permission": permission})
+
+    assert await forge.may_merge(User(5, "author"), "main") == allowed

@@ -17,6 +17,7 @@ from pipeline_worker.model import Branch, FileEdit, Identity, Issue, Remote, Rep
 
 class Permission(Payload):
     permission: str
+    role_name: str
     user: Account | None = None
 
 
@@ -24,10 +25,19 @@ class Commit(Payload):
     sha: str
 
 
+class Restrictions(Payload):
+    users: tuple[Account, ...] = ()
+
+
+class Protection(Payload):
+    restrictions: Restrictions | None = None
+
+
 class BranchPayload(Payload):
     name: str
     commit: Commit
     protected: bool
+    protection: Protection
 
 
 class Entry(Payload):
@@ -102,11 +112,29 @@ class GitHubRepository:
             return None
 
     async def can_write(self, user: User) -> bool:
+        return await self._writers_role(user) is not None
+
+    async def _writers_role(self, user: User) -> str | None:
         found = await self._api.find(Permission, f"collaborators/{segment(user.login)}/permission")
-        if found is None:
-            return False
         # A login that was given up can belong to somebody else now.
-        return found.permission in ("admin", "write") and user_of(found.user).id == user.id
+        if found and found.permission in ("admin", "write") and user_of(found.user).id == user.id:
+            return found.role_name
+        return None
+
+    async def is_bot(self, user: User) -> bool:
+        return user.bot
+
+    async def may_merge(self, user: User, target: str) -> bool:
+        role, branch, rules = await asyncio.gather(
+            self._writers_role(user), self._branch(target), self._rules(target)
+        )
+        if role is None or branch is None:
+            return False
+        # Only those on a ruleset's bypass list may update such a branch, and that list is closed to us.
+        if "update" in rules:
+            return role == "admin"
+        allowed = branch.protection.restrictions
+        return not allowed or role in ("admin", "maintain") or user.id in [each.id for each in allowed.users]
 
     async def remote(self) -> Remote:
         url = f"{self._shared.host.addresses.web}/{(await self._api.facts()).full_name}.git"
@@ -116,9 +144,13 @@ class GitHubRepository:
         return (await self._api.facts()).default_branch
 
     async def branch(self, name: str) -> Branch | None:
+        found = await self._branch(name)
+        return Branch(name, found.commit.sha, found.protected) if found else None
+
+    async def _branch(self, name: str) -> BranchPayload | None:
         found = await self._api.find(BranchPayload, f"branches/{segment(name)}", missing="branch not found")
         # A renamed branch redirects to its new name.
-        return Branch(name, found.commit.sha, found.protected) if found and found.name == name else None
+        return found if found and found.name == name else None
 
     async def read_file(self, path: str) -> bytes | None:
         # A missing file is the usual case, and believing its 404 takes the facts.
@@ -140,21 +172,20 @@ class GitHubRepository:
 
     async def requires_signed_commits(self, change_target: str) -> bool:
         async def read() -> bool:
-            return any(
-                await asyncio.gather(self._ruleset_signs(change_target), self._rule_signs(change_target))
-            )
+            rules, classic = await asyncio.gather(self._rules(change_target), self._rule_signs(change_target))
+            return classic or "required_signatures" in rules
 
         return await self._shared.flags.get(("signed", self.repo.id, change_target), read, FACTS_SECONDS)
 
-    async def _ruleset_signs(self, branch: str) -> bool:
+    async def _rules(self, branch: str) -> set[str]:
         try:
             rules = await self._api.pages(Rule, f"rules/branches/{segment(branch)}")
         except Refused as refusal:
             # Old servers, and private repositories on the free plan, have no rulesets.
             if isinstance(refusal, NotFound) or "upgrade to" in str(refusal).lower():
-                return False
+                return set()
             raise
-        return any(rule.type == "required_signatures" for rule in rules)
+        return {rule.type for rule in rules}
 
     async def _rule_signs(self, branch: str) -> bool:
         # REST shows classic branch protection to administrators only.

@@ -1,5 +1,6 @@
 """A GitLab project: who may do what, and what it holds."""
 
+import asyncio
 import base64
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +14,7 @@ from pipeline_worker.forge.protocol import Dialect
 from pipeline_worker.model import Branch, FileEdit, Identity, Issue, Remote, Repo, User
 
 DEVELOPER = 30
+MAINTAINER = 40
 DIALECT = Dialect("GitLab", "merge request", "!", 900_000, "suggestion:-{above}+0")
 PUSH_RULES = (
     "query PushRules($path: ID!) { project(fullPath: $path) { pushRules { rejectUnsignedCommits } } }"
@@ -28,6 +30,8 @@ class Member(Payload):
 class BranchPayload(Payload):
     commit: Commit
     protected: bool
+    developers_can_merge: bool = False
+    developers_can_push: bool = False
 
 
 class PushRule(Payload):
@@ -87,13 +91,28 @@ class GitLabRepository:
             return False
 
     async def can_write(self, user: User) -> bool:
+        return await self._access_level(user) >= DEVELOPER
+
+    async def _access_level(self, user: User, holder: str = "") -> int:
         # Without `all`, membership through a group would be missed.
-        member = await self._api.find(Member, f"members/all/{user.id}")
-        return bool(
-            member
-            and member.access_level >= DEVELOPER
-            and member.state == member.membership_state == "active"
-        )
+        member = await self._api.find(Member, f"{holder}members/all/{user.id}")
+        return member.access_level if member and member.state == member.membership_state == "active" else 0
+
+    async def is_bot(self, user: User) -> bool:
+        async def read() -> bool:
+            account = await self._api.find(Account, f"/users/{user.id}")
+            return user_of(account).bot
+
+        return user.bot or await self._shared.flags.get(("bot", user.id), read)
+
+    async def may_merge(self, user: User, target: str) -> bool:
+        level, branch = await asyncio.gather(self._access_level(user), self._branch(target))
+        if level < DEVELOPER or branch is None:
+            return False
+        # Whoever may push to a branch may also merge into it.
+        if not branch.protected or branch.developers_can_merge or branch.developers_can_push:
+            return True
+        return level >= MAINTAINER
 
     async def remote(self) -> Remote:
         path = (await self._api.facts()).path_with_namespace
@@ -107,9 +126,11 @@ class GitLabRepository:
         )
 
     async def branch(self, name: str) -> Branch | None:
-        path = f"repository/branches/{segment(name)}"
-        found = await self._api.find(BranchPayload, path, missing="branch not found")
+        found = await self._branch(name)
         return Branch(name, found.commit.id, found.protected) if found else None
+
+    async def _branch(self, name: str) -> BranchPayload | None:
+        return await self._api.find(BranchPayload, f"repository/branches/{segment(name)}", "branch not found")
 
     async def read_file(self, path: str) -> bytes | None:
         request = Request("GET", f"repository/files/{segment(path)}/raw", {"ref": "HEAD"}, form="bytes")
