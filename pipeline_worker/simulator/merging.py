@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from pipeline_worker.simulator.accounts import Account, at_least
+from pipeline_worker.simulator.accounts import Account, Role, at_least
 from pipeline_worker.simulator.gitstore import NO_COMMIT
 from pipeline_worker.simulator.markup import closed_by
 
@@ -29,6 +29,8 @@ class Protection:
     dismiss_stale: bool = False
     signed: bool = False
     queue: bool = False
+    merge_role: Role = "maintain"
+    """The least role that GitLab lets merge; `none` is "No one"."""
     ruleset: bool = True
     """GitHub shows rulesets to any reader, but classic protection in full only to administrators."""
 

@@ -113,11 +113,14 @@ async def test_approval_is_pinned_and_every_other_refusal_is_a_401(scene):
     assert [(await scene.call(f"POST {MR}/unapprove")).status for _ in range(2)] == [201, 404]
 
 
-async def test_a_developer_cannot_merge_into_a_protected_branch(scene):
-    scene.repo.protect("main")
+@pytest.mark.parametrize(("merge_role", "status"), [("maintain", 401), ("none", 401), ("write", 200)])
+async def test_a_developer_merges_into_a_protected_branch_only_where_allowed(scene, merge_role, status):
+    scene.repo.protect("main", merge_role=merge_role)
     await scene.open_change()
 
-    assert (await scene.call(f"PUT {MR}/merge")).status == 401
+    assert (await scene.get("~/repository/branches/main"))["developers_can_merge"] == (status == 200)
+    assert (await scene.call("GET ~/protected_branches")).status == 403
+    assert (await scene.call(f"PUT {MR}/merge")).status == status
 
 
 async def test_a_commit_by_api_notices_only_changes_to_its_own_files(scene):

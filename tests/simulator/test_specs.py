@@ -46,7 +46,7 @@ GET ~/pipelines; GET ~/pipelines/{run}; GET ~/pipelines/{run}/jobs; GET ~/pipeli
 GET ~/jobs/{job}; GET ~/jobs/{job}/trace; POST ~/jobs/{job}/retry; POST ~/pipelines/{run}/retry
 POST ~/statuses/{head} status; GET ~/repository/commits/{head}/statuses; PUT MR/merge
 POST ~/merge_trains/merge_requests/2 auto; POST ~/merge_requests/2/cancel_merge_when_pipeline_succeeds
-POST /graphql project
+GET ~/protected_branches; POST /graphql project
 """
 BODIES = {
     "text": {"body": "Words"},

@@ -93,15 +93,34 @@ async def get_branch(call: GitLabCall) -> Json:
     repo, name = call.repo, call.path["branch"]
     if name not in repo.branches:
         raise Refusal(404, "404 Branch Not Found")
-    protected = repo.protection(name) is not None
+    rules = repo.protection(name)
+    protected = rules is not None
     return {
         "name": name,
         "commit": shapes.commit(repo, await find_commit(call, name)),
         "protected": protected,
         "default": name == repo.default_branch,
+        "developers_can_push": False,
+        "developers_can_merge": rules is not None and rules.merge_role == "write",
         "can_push": not protected and at_least(repo.role(call.user), "write"),
         "web_url": f"{repo.url}/-/tree/{name}",
     }
+
+
+@routes.on("GET /protected_branches", "maintain")
+async def list_protected_branches(call: GitLabCall) -> list[Json]:
+    def levels(role: Role) -> list[Json]:
+        return [{"access_level": LEVELS[role], "user_id": None, "group_id": None}]
+
+    return [
+        {
+            "id": number,
+            "name": name,
+            "push_access_levels": levels("none"),
+            "merge_access_levels": levels(rules.merge_role),
+        }
+        for number, (name, rules) in call.page(list(enumerate(call.repo.protections.items(), 1)))
+    ]
 
 
 @routes.on("GET /repository/files/{path}(?P<raw>/raw)?", action="read_file")

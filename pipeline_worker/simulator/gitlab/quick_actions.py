@@ -9,7 +9,9 @@ from pipeline_worker.simulator.conversation import Topic
 
 
 def may_merge(change: Change, user: Account) -> bool:
-    return at_least(change.repo.role(user), "maintain" if change.repo.protection(change.target) else "write")
+    rules = change.repo.protection(change.target)
+    needed = rules.merge_role if rules else "write"
+    return needed != "none" and at_least(change.repo.role(user), needed)
 
 
 async def unapprove(change: Change, user: Account) -> bool:
