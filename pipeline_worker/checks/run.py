@@ -27,14 +27,15 @@ _LACKS = {
     ),
     "a program or version that it needs is not installed on the worker": re.compile(
         r"\] Error 127$|^(ba)?sh: (line )?(\d+: )?\S+: (command )?not found$"
-        r"|pyenv: version .* is not installed"
-        r"|error: no such command: |toolchain '.*' is not installed|Failed to spawn: |spawn ENOENT"
-        r"|JAVA_HOME is not set|Required version `.*` does not match|Cannot connect to the Docker daemon",
+        r"|pyenv: version .{1,80} is not installed"
+        r"|error: no such command: |toolchain '.{1,80}' is not installed"
+        r"|Failed to spawn: |spawn ENOENT|JAVA_HOME is not set"
+        r"|Required version `.{1,80}` does not match|Cannot connect to the Docker daemon",
         re.MULTILINE,
     ),
     "its dependencies are not installed on the worker": re.compile(
         r"node_modules missing|Couldn't find the node_modules state file|error NETSDK1004"
-        r"|pytest.*: error: unrecognized arguments: --|Missing required plugins: "
+        r"|(pytest|__main__\.py): error: unrecognized arguments: --|Missing required plugins: "
     ),
     "it found no tests": re.compile(r"^=* ?no tests ran in [\d.]+s", re.MULTILINE),
 }

@@ -108,7 +108,7 @@ class Clone:
         output = await git.run(*_DIFF, *_RENAMES, *shape, base, head, env=_TEXT_UP_TO_16_MB)
         paths = [entry.path for entry in raw_entries(output)[0]]
         marks = await _linguist_marks(git, attributes, paths) if attributes and paths else {}
-        return list(file_diffs(output, marks))
+        return await asyncio.to_thread(lambda: list(file_diffs(output, marks)))
 
     async def patch(self, base: str, head: str, *, context: int = 3) -> bytes:
         """What `git apply` takes."""

@@ -17,6 +17,8 @@ from pipeline_worker.sandbox.setup import SetupResult
 from pipeline_worker.sandbox.supervise import Supervisor
 from pipeline_worker.sandbox.worktree import WorkTree
 
+_WORTH_A_SPARE = 500  # files
+
 
 @dataclass(frozen=True)
 class _Made:
@@ -37,7 +39,7 @@ class Checkout:
         self._confinement = confinement
         self._clone = clone
         self._stack = stack
-        self._head = self._target = commit
+        self._opened_at = self._head = self._target = commit
         self._made: _Made | None = None
         self._lock = asyncio.Lock()
         self._indexes: Extras | None = None
@@ -153,24 +155,30 @@ class Checkout:
 
     async def _make(self) -> _Made:
         async with self._lock:
-            if self._made is None:
-                git = await self._clone.objects.having(self._head, self._target)
-                parent = self._confinement.folder / "jobs"
-                job = JobFolders(await self._stack.enter_async_context(folders.throwaway(parent)))
-                job.create()
-                settings = self._confinement.settings
-                object_folders = {
-                    f"/job/git/{each.parent.name}/{each.name}/objects": each / "objects"
-                    for each in (git.folder, self._clone.objects.cache.folder)
-                }
-                files = WorkTree(git, job, settings.change_mb)
-                made = _Made(job, files, Supervisor(job, settings), object_folders)
-                await files.reset(self._head)
-                await self._give_repository(made)
-                if self._target != self._head:
-                    await files.reset(self._target)
-                self._made = made
+            self._made = self._made or await self._check_out()
             return self._made
+
+    async def _check_out(self) -> _Made:
+        git, cache = await self._clone.objects.having(self._head, self._target), self._clone.objects.cache
+        settings, spares = self._confinement.settings, self._confinement.spares
+        job = JobFolders(
+            await self._stack.enter_async_context(folders.throwaway(self._confinement.folder / "jobs"))
+        )
+        job.create()
+        spares.take(cache, job)
+        object_folders = {
+            f"/job/git/{each.parent.name}/{each.name}/objects": each / "objects"
+            for each in (git.folder, cache.folder)
+        }
+        files = WorkTree(git, job, settings.change_mb)
+        made = _Made(job, files, Supervisor(job, settings), object_folders)
+        await files.reset(self._head)
+        await self._give_repository(made)
+        if self._target != self._head:
+            await files.reset(self._target)
+        if files.tracked_count() >= _WORTH_A_SPARE:
+            self._stack.callback(spares.replace, cache, self._opened_at)
+        return made
 
     async def _give_repository(self, made: _Made) -> None:
         if self.mode == "no-execution":

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pipeline_worker.sandbox.launch import Bubblewrap, Extras, Unconfined
 from pipeline_worker.sandbox.protocol import Mode
+from pipeline_worker.sandbox.spares import Spares
 from pipeline_worker.settings.sandbox import SandboxSettings
 
 
@@ -16,6 +17,7 @@ class Confinement:
     launcher: Bubblewrap | Unconfined | None
     settings: SandboxSettings
     folder: Path
+    spares: Spares
     why_not: str = ""
     """Why nothing is executed, and the remedy."""
     tools: str = ""

@@ -68,6 +68,10 @@ class JobFolders:
     def tmp(self) -> Path:
         return self.root / "tmp"
 
+    @property
+    def index(self) -> Path:
+        return self.root / "index"
+
     def create(self) -> None:
         for folder in (self.checkout, self.home, self.tmp, self.root / "etc"):
             folder.mkdir()

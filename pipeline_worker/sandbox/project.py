@@ -1,12 +1,19 @@
 """A commit's file names and manifests, from which its checks and its set-up are detected."""
 
 import json
+import re
 import tomllib
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from fnmatch import translate
+from functools import cached_property
 from typing import Any, Self
 
 from pipeline_worker.git import Clone
+
+
+def any_of(*patterns: str) -> re.Pattern[str]:
+    """One expression for several globs, as it may be tried on every file of a large repository."""
+    return re.compile("|".join(map(translate, patterns)))
 
 
 @dataclass(frozen=True)
@@ -18,14 +25,18 @@ class Project:
     async def read(cls, clone: Clone, commit: str, *patterns: str) -> Self:
         """Take the text of the files that match the patterns."""
         paths = await clone.files(commit)
-        wanted = [path for path in paths if any(fnmatchcase(path, pattern) for pattern in patterns)]
+        wanted = list(filter(any_of(*patterns).match, paths))
         contents = await clone.read_many(commit, wanted) if wanted else {}
         texts = {path: data.decode("utf-8-sig", errors="replace") for path, data in contents.items()}
         return cls(frozenset(paths), texts)
 
+    @cached_property
+    def _at_root(self) -> list[str]:
+        return [path for path in self.paths if "/" not in path]
+
     def has(self, *patterns: str) -> bool:
         """Whether a file at the root matches."""
-        return any(fnmatchcase(path, each) for path in self.paths if "/" not in path for each in patterns)
+        return any(map(any_of(*patterns).match, self._at_root))
 
     def table(self, path: str, *keys: str) -> dict[str, Any]:
         """A table in a JSON or TOML manifest. A broken manifest has none; its own tools will say why."""

@@ -17,6 +17,7 @@ from pipeline_worker.sandbox.checkout import Checkout
 from pipeline_worker.sandbox.confinement import Confinement
 from pipeline_worker.sandbox.launch import Bubblewrap, JobFolders, Unconfined
 from pipeline_worker.sandbox.protocol import Command, Mode
+from pipeline_worker.sandbox.spares import Spares
 from pipeline_worker.sandbox.supervise import Supervisor
 from pipeline_worker.sandbox.toolchains import find_tools
 from pipeline_worker.settings import Settings
@@ -33,12 +34,14 @@ class Sandbox:
         """Probe bubblewrap, and clear what dead workers left. `unconfined` is for the user's own code."""
         own, folder = settings.sandbox, settings.data_dir.resolve() / "sandbox"
         await folders.sweep(folder / "jobs")
+        await folders.sweep(folder / "spares")
+        spares = Spares(folder / "spares", 0 if unconfined else own.spare_checkouts)
         if unconfined:
             launcher = Unconfined(find_tools(own.toolchains, (), confined=False))
-            return cls(Confinement("unconfined", launcher, own, folder))
+            return cls(Confinement("unconfined", launcher, own, folder, spares))
         if own.mode == "no-execution":
             why_not = "sandbox.mode is no-execution; set it to auto to run checks and agent programs."
-            return cls(Confinement("no-execution", None, own, folder, why_not))
+            return cls(Confinement("no-execution", None, own, folder, spares, why_not))
         failure = "bwrap is not on PATH"
         if program := shutil.which("bwrap"):
             private = _private_paths(settings)
@@ -46,15 +49,23 @@ class Sandbox:
             bubblewrap = Bubblewrap(program, tools, private, own)
             failure = await _probe(bubblewrap, settings, folder)
             if not failure:
-                return cls(Confinement("bubblewrap", bubblewrap, own, folder, tools=repr(tools)))
+                return cls(Confinement("bubblewrap", bubblewrap, own, folder, spares, tools=repr(tools)))
         why_not = f"Bubblewrap cannot run ({failure}). {_REMEDY}"
         if own.mode == "bubblewrap":
             raise BadInput(why_not)
-        return cls(Confinement("no-execution", None, own, folder, why_not))
+        return cls(Confinement("no-execution", None, own, folder, spares, why_not))
 
     @property
     def mode(self) -> Mode:
         return self._confinement.mode
+
+    @property
+    def spares(self) -> Spares:
+        return self._confinement.spares
+
+    async def close(self) -> None:
+        """Remove the spare checkouts now. They also go when the process ends, however it does."""
+        await self.spares.close()
 
     def describe(self) -> str:
         """One line for start-up."""

@@ -4,13 +4,12 @@ import hashlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from typing import Literal
 
 from pipeline_worker.git import Clone
 from pipeline_worker.git.repository import path_text, records
 from pipeline_worker.model import Value
-from pipeline_worker.sandbox.project import Project
+from pipeline_worker.sandbox.project import Project, any_of
 
 # Outside the checkout, where no linter or test runner comes across it. It is first on every PATH.
 _VENV = 'python3 -m venv "$HOME/venv" && . "$HOME/venv/bin/activate"'
@@ -57,16 +56,12 @@ async def _key(clone: Clone, commit: str, command: str) -> str:
     git = await clone.objects.having(commit)
     words = {word.removeprefix("./") for word in re.findall(r"[^\s'\";&|=()]+", command)}
     named = words | {"Makefile"} if "make" in words else words
+    manifests = any_of(*_LOCKS_AND_MANIFESTS)
     entries = records(await git.run("ls-tree", "-rz", commit))
 
     def matters(entry: bytes) -> bool:
         path = path_text(entry.partition(b"\t")[2])
-        name = path.rpartition("/")[2]
-        return (
-            path in named
-            or "requirements/" in path
-            or any(fnmatchcase(name, each) for each in _LOCKS_AND_MANIFESTS)
-        )
+        return path in named or "requirements/" in path or bool(manifests.match(path.rpartition("/")[2]))
 
     # With no such file, we cannot tell what the command reads.
     inputs = list(filter(matters, entries)) or entries

@@ -31,15 +31,18 @@ class WorkTree:
         self._git = git
         self._job = job
         self._max_change_mb = max_change_mb
-        self._index = job.root / "index"
         self._leftovers: set[PurePosixPath] = set()
         self._env = {
             "GIT_WORK_TREE": str(job.checkout),
-            "GIT_INDEX_FILE": str(self._index),
+            "GIT_INDEX_FILE": str(job.index),
             "GIT_CONFIG_COUNT": "1",
             "GIT_CONFIG_KEY_0": "checkout.workers",
             "GIT_CONFIG_VALUE_0": str(min(os.cpu_count() or 1, 4)),
         }
+
+    def tracked_count(self) -> int:
+        with self._job.index.open("rb") as index:
+            return int.from_bytes(index.read(12)[8:])
 
     async def reset(self, tree: str) -> None:
         """Make the tracked files match a commit or tree. Untracked ones stay."""
@@ -91,7 +94,7 @@ class WorkTree:
         own.write("HEAD", f"{head}\n")
         own.write("info/exclude", "\n".join(_ALWAYS_IGNORED))
         # With its time, by which git knows which files it must look at again.
-        shutil.copy2(self._index, own.folder / "index")
+        shutil.copy2(self._job.index, own.folder / "index")
         with suppress(FileNotFoundError):
             shutil.copy(self._git.folder / "shallow", own.folder)
         await folders.remove(self._job.checkout / ".git")

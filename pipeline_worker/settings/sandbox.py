@@ -47,6 +47,10 @@ class SandboxSettings(Section):
     disk_mb: int = Field(10240, ge=1, description="Disk for one job: checkout, dependencies and /tmp.")
     output_mb: int = Field(64, ge=1, description="Output of one command.")
     change_mb: int = Field(50, ge=1, description="Total size of the files that one job changes.")
+    git_cache_mb: int = Field(20480, ge=0, description="Disk for the git caches that no job is using.")
+    spare_checkouts: int = Field(
+        4, ge=0, description="Large repositories to keep a fresh checkout ready for."
+    )
     toolchains: list[Path] = Field(
         default=[], description="More folders to mount read-only. Each one's `bin` goes first on PATH."
     )

@@ -20,6 +20,7 @@ async def check_out(origin, clone, tmp_path, need):
             need("bwrap")
         settings = Settings(data_dir=tmp_path / "data", sandbox={"setup_hosts": [], **settings})
         sandbox = await Sandbox.create(settings, unconfined=unconfined)
+        stack.push_async_callback(sandbox.close)
         if sandbox.mode == "no-execution" and execute:
             need(f"a working bubblewrap. {sandbox.describe()}")
         base = files if isinstance(files, str) else origin.commit(files)

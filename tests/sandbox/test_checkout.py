@@ -1,6 +1,10 @@
+import asyncio
+
 import pytest
 
 from pipeline_worker.errors import BadInput, NeedsPerson
+from pipeline_worker.sandbox import Sandbox
+from pipeline_worker.settings import Settings
 from tests.git.origin import Link, Script, Submodule
 
 AWKWARD = {
@@ -118,6 +122,32 @@ async def test_masked_files_look_empty_and_stay_unchanged(check_out, changes):
         await workspace.sh("ls .agent; cat config alias", masks=[".agent", "config", "alias", "absent"]) == ""
     )
     assert await changes(workspace) == {}
+
+
+async def test_a_large_repositorys_next_job_starts_from_fresh_files(origin, cache, clone, tmp_path):
+    first = origin.commit({f"folder{number % 9}/{number}": "1" for number in range(500)} | {"old/a": "1"})
+    second = origin.commit({"folder0/0": "2", "old/a": None}, first)
+    await clone.fetch(first)
+    await cache.settle()
+    sandbox = await Sandbox.create(Settings(data_dir=tmp_path, sandbox={"mode": "no-execution"}))
+    async with sandbox.workspace(clone, first) as workspace:
+        for name in ("folder1/1", "left"):
+            (await workspace.path() / name).write_text("3")
+    async with asyncio.timeout(60):
+        while not sandbox.spares.ready(clone.objects.cache):
+            await asyncio.sleep(0.01)
+    [spare] = [path.stat() for path in tmp_path.glob("sandbox/spares/*/checkout/folder1/1")]
+
+    async with sandbox.workspace(clone, second) as workspace:
+        root = await workspace.path()
+        assert (root / "folder1/1").stat().st_mtime_ns == spare.st_mtime_ns
+        assert [(root / name).read_text() for name in ("folder0/0", "folder1/1")] == ["2", "1"]
+        assert {path.name for path in root.iterdir()} == {f"folder{number}" for number in range(9)}
+        (root / "folder2/2").write_text("3")
+        assert [each.path for each in await clone.diff(second, await workspace.snapshot())] == ["folder2/2"]
+
+    await sandbox.close()
+    assert not list(tmp_path.glob("sandbox/*/*"))
 
 
 async def test_an_oversized_change_is_refused(check_out):

@@ -94,7 +94,13 @@ async def test_only_the_jobs_own_folders_are_writable(check_out, tmp_path):
 
     await workspace.sh('touch new ~/new /tmp/new "$TMPDIR/new" /dev/shm/new')
     await workspace.sh("touch a", writable=False, ok=False)
-    for folder in ("/", "/usr", sys.prefix, tmp_path / "agent", "$(cat .git/objects/info/alternates)"):
+    for folder in (
+        "/",
+        "/usr",
+        f"{sys.prefix}/bin",
+        tmp_path / "agent",
+        "$(cat .git/objects/info/alternates)",
+    ):
         await workspace.sh(f"test -d {folder}; test ! -w {folder}", mounts=[tmp_path / "agent"])
 
 
