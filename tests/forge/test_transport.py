@@ -307,3 +307,33 @@ async def test_githubs_restrictions_on_a_branch_bind_a_merge(forge, home, role, 
     home.answer = canned({"/rules/branches/main": rules, "/branches/main": branch, "/permission": permission})
 
     assert await forge.may_merge(User(5, "author"), "main") == allowed
+
+
+@pytest.mark.parametrize("forge_name", ["gitlab"])
+@pytest.mark.parametrize(
+    ("grant", "allowed"),
+    [
+        ({"access_level": 40}, True),
+        ({"access_level": 0}, False),
+        ({"access_level": 40, "user_id": 5}, True),
+        ({"access_level": 40, "user_id": 6}, False),
+        ({"access_level": 40, "deploy_key_id": 5}, False),
+        ({"access_level": 40, "group_id": 1}, True),
+        ({"access_level": 40, "group_id": 2}, False),
+    ],
+)
+async def test_gitlabs_list_of_who_may_merge_binds_even_a_maintainer(forge, home, grant, allowed):
+    rules = [
+        {"name": "m*", "merge_access_levels": [grant]},
+        {"name": "x", "merge_access_levels": [{"user_id": 5}]},
+    ]
+    home.answer = canned(
+        {
+            "/groups/2/members/all/5": {"access_level": 10},
+            "/members/all/5": {"access_level": 40},
+            "/branches/main": {"commit": {"id": "abc"}, "protected": True},
+            "/protected_branches": rules,
+        }
+    )
+
+    assert await forge.may_merge(User(5, "maintainer"), "main") == allowed

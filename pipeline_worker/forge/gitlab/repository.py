@@ -3,6 +3,7 @@
 import asyncio
 import base64
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -32,6 +33,19 @@ class BranchPayload(Payload):
     protected: bool
     developers_can_merge: bool = False
     developers_can_push: bool = False
+
+
+class Grant(Payload):
+    access_level: int | None = None
+    user_id: int | None = None
+    group_id: int | None = None
+    deploy_key_id: int | None = None
+
+
+class ProtectedBranch(Payload):
+    name: str
+    merge_access_levels: tuple[Grant, ...] = ()
+    push_access_levels: tuple[Grant, ...] = ()
 
 
 class PushRule(Payload):
@@ -112,7 +126,24 @@ class GitLabRepository:
         # Whoever may push to a branch may also merge into it.
         if not branch.protected or branch.developers_can_merge or branch.developers_can_push:
             return True
-        return level >= MAINTAINER
+        try:
+            rules = await self._api.pages(ProtectedBranch, "protected_branches")
+        except Refused:
+            # The rules are shown to Maintainers only, so this is GitLab's default.
+            return level >= MAINTAINER
+        matching = [rule for rule in rules if fnmatchcase(target, rule.name)]
+        grants = [
+            grant for rule in matching for grant in (*rule.merge_access_levels, *rule.push_access_levels)
+        ]
+        return any(await asyncio.gather(*(self._admits(grant, user, level) for grant in grants)))
+
+    async def _admits(self, grant: Grant, user: User, level: int) -> bool:
+        """A grant to a person, group or key carries a level too, which then means nothing."""
+        if grant.group_id:
+            return await self._access_level(user, f"/groups/{grant.group_id}/") >= DEVELOPER
+        if grant.user_id or grant.deploy_key_id:
+            return grant.user_id == user.id
+        return 0 < (grant.access_level or 0) <= level
 
     async def remote(self) -> Remote:
         path = (await self._api.facts()).path_with_namespace
