@@ -76,6 +76,10 @@ async def push(
     ref = branch_ref(branch)
     options = ("push", "--porcelain", "--no-verify", f"--force-with-lease={ref}:{expected or ''}")
     outcome = await _talk(repository, source, options, [f"{commit}:{ref}"])
+    if b"[remote rejected]" in outcome.stdout and _LOST_RACE.search(f"{outcome.stdout!r} {outcome.stderr}"):
+        # curl resends a request whose answer was lost, so the push that beat us may be our own. Asking again
+        # settles that, as the lease still holds.
+        outcome = await _talk(repository, source, options, [f"{commit}:{ref}"])
     if outcome.status == 0:
         return
     rejection = re.search(r"^!\t.*\t(.*)", outcome.stdout.decode(errors="replace"), re.MULTILINE)

@@ -34,7 +34,7 @@ class Origin:
 
     def git(self, *args, stdin=b""):
         done = subprocess.run(["git", "-C", self.folder, *args], input=stdin, capture_output=True, check=True)
-        return done.stdout.decode().strip()
+        return done.stdout.decode(errors="replace").strip()
 
     def commit(self, files, parent=None, branch="main", times=1):
         """Commit on top of `parent`, or make a root. None as content deletes a file."""

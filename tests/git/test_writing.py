@@ -57,6 +57,17 @@ async def test_a_push_that_loses_the_race_at_the_last_moment_is_superseded(host,
         await clone.push(fix, "main", base)
 
 
+async def test_a_push_that_arrives_twice_succeeds(host, origin, clone, base, fix):
+    async def land_the_first_copy(request):
+        if request.path.endswith("git-receive-pack"):
+            origin.git("receive-pack", "--stateless-rpc", ".", stdin=await request.read())
+
+    host.before = land_the_first_copy
+    await clone.push(fix, "main", base)
+
+    assert origin.head("main") == fix
+
+
 async def test_a_refusal_gives_the_servers_reason(host, origin, clone, base, fix):
     hook = origin.folder / "hooks/pre-receive"
     hook.parent.mkdir()
