@@ -35,8 +35,8 @@ def _accuracy(data: Path | None) -> list[Row]:
 def _patch(files: int) -> bytes:
     """Test files in each of which ten expected values change."""
     tests = "".join(
-        f" def test_{case}(cart):\n-    assert total(cart, {case}) == 1\n+    assert total(cart, {case}) == 2\n"
-        for case in range(10)
+        f" def test_{n}(cart):\n-    assert total(cart, {n}) == 1\n+    assert total(cart, {n}) == 2\n"
+        for n in range(10)
     )
     header = "--- a/test_{0}.py\n+++ b/test_{0}.py\n@@ -1,20 +1,20 @@\n"
     return "".join(header.format(number) + tests for number in range(files)).encode()

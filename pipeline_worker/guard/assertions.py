@@ -51,7 +51,7 @@ def _removed(
 ) -> Iterator[Finding]:
     """Unless what it names is in the added lines: then it became a table row, or part of another."""
     rewritten = {found.edit.home for found in gained if strength(found) > TRIVIAL}
-    raising = {found.edit for found in gained if pattern("tests", "raises").search(found.code)}
+    raising = {found.edit for found in gained if _raises(found)}
     for before in lost:
         kept = len(before.words & added) / (len(before.words) or 1)
         enough = 0.6 if before.values and before.edit.home in reshaped else 1
@@ -85,6 +85,10 @@ def _pair(lost: list[Assertion], gained: list[Assertion]) -> dict[Assertion, Ass
     return pairs
 
 
+def _raises(found: Assertion) -> bool:
+    return bool(pattern("tests", "raises").search(found.code))
+
+
 def _place(found: Assertion) -> tuple[Edit, int | None]:
     return found.edit, found.side.runs[found.row]
 
@@ -96,7 +100,7 @@ def _likeness(before: Assertion, after: Assertion) -> float:
         return shared - (0.25 if before.values - after.values else 0)
     # Under a test's unchanged first line, anything related that takes an assertion's place replaces it.
     parent = before.side.parents[before.row]
-    related = shared or not before.words or not after.words
+    related = shared or not before.words or not after.words or (_raises(before) and _raises(after))
     same_test = related and (parent is None or not before.side.changed(parent))
     only_renamed = before.values == after.values and before.shape == after.shape
     return shared + (0.5 if same_test or only_renamed else 0.2)

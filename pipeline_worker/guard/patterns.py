@@ -1,4 +1,4 @@
-"""Text whose mere arrival or departure weakens a check: skips, suppressions, flags. See `patterns.toml`."""
+"""Text whose mere arrival or departure weakens a check: skips, suppressions, flags."""
 
 import re
 from collections import defaultdict
@@ -10,6 +10,7 @@ from pipeline_worker.guard.rulebook import any_of, load
 from pipeline_worker.guard.source import Edit, Side
 from pipeline_worker.guard.verdict import Finding
 
+BOOKS = ("skips", "suppressions", "commands")
 Rule = dict[str, Any]
 SCRIPT_NAME = re.compile(r'\s*("[\w-]+:[\w:-]+"):')
 
@@ -35,7 +36,7 @@ class Hit(NamedTuple):
 
 
 def inspect(edits: Sequence[Edit]) -> Iterator[Finding]:
-    for rule in load("patterns")["pattern"]:
+    for rule in (rule for book in BOOKS for rule in load(book)["pattern"]):
         in_scope = [edit for edit in edits if _applies(rule, edit)]
         old = [hit for edit in in_scope for hit in _hits(rule, edit, edit.old)]
         new = [hit for edit in in_scope for hit in _hits(rule, edit, edit.new)]

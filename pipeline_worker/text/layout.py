@@ -9,6 +9,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import table
 from markdown_it.token import Token
 
 INLINE = re.compile(
@@ -22,6 +23,7 @@ INLINE = re.compile(
     """,
     re.VERBOSE,
 )
+DEFINITION = re.compile(r"[\s>*+\d.)-]*+\[(?:[^\]\\]|\\.)*+\]:")
 CELL = re.compile(r"(?:\\\||[^|])+")
 
 
@@ -122,10 +124,15 @@ def head(text: str, size: int) -> str:
 
 @cache
 def _parser() -> MarkdownIt:
-    return MarkdownIt("commonmark", {"maxNesting": 100}).enable("table").disable("inline")
+    # To the forges, tables and link definitions begin as paragraphs, so every other block comes first.
+    parser = MarkdownIt("commonmark", {"maxNesting": 100}).disable(["inline", "reference"])
+    parser.block.ruler.before("lheading", "late_table", table, {"alt": ["paragraph"]})
+    return parser
 
 
 def _spans(text: str, start: int, end: int) -> Iterator[Code]:
+    if DEFINITION.match(text, start, end):
+        return
     runs = defaultdict(list)
     for run in re.compile("`+").finditer(text, start, end):
         runs[len(run[0])].append(run.start())

@@ -24,7 +24,7 @@ CLOSING = re.compile(
 )
 MARKER = re.compile(r"<(?=!--\s*pipeline-worker)", re.IGNORECASE)
 TAG = re.compile(
-    r"""<(?=[a-z/!?])(?!
+    r"""(?<=\\)<(?=/?details) | <(?=[a-z/!?])(?!
         /?(?:details|summary|su[bp]|[bi]|em|strong|code|kbd|table|thead|tbody|t[rdh])> | details\ open>
         | br\ ?/?> | https?://[^\s<>`]*+>)""",
     re.IGNORECASE | re.VERBOSE,
@@ -32,6 +32,8 @@ TAG = re.compile(
 IMAGE = re.compile(r"!(?=\[)")
 # A quick action; or GitLab's own quote fence, inside which code fences end early.
 LINE_START = re.compile(r"^[^\S\n]*+(?=/\w|>>>)", re.MULTILINE)
+# Footnotes, and odd spaces after a tag, move the ends of blocks differently in each parser.
+AMBIGUOUS = re.compile(r"\[(?=\^[^\[\]\s]*+\]:)|>(?=[ \t]*+[^\S \t\n])")
 FRONT_MATTER = re.compile(r"\A\s*+(?=(?:---|\+\+\+|;;;)[^\S\n]*+\S*+[^\S\n]*\n)")
 SKIP_CI = re.compile(
     r"\[(?=\s*(?:(?:skip|no)[ _-]+\w+|\w+[ _-]+skip)\s*\])|skip-(?=checks\s*:)|\*\*\*(?=NO_CI)", re.IGNORECASE
@@ -40,7 +42,7 @@ SKIP_CI = re.compile(
 QUICK_ACTION = re.compile(r"^(?=/\w+(?:\s|$))", re.MULTILINE)
 ADDRESS = re.compile(r"https?://[^\s/<>\[\]()]*+/[^\s<>\[\]()]*+")
 ENTITY = re.compile(r"&#?\w{1,32};|&#\w{1,32}")
-DETAILS = re.compile(r"(?<!\\)<(/?)details(?: open)?>", re.IGNORECASE)
+DETAILS = re.compile(r"<(/?)details(?: open)?>", re.IGNORECASE)
 TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufeff]")
 
@@ -103,7 +105,7 @@ def _disarm_once(text: str) -> str:
 
 def _disarm_prose(text: str) -> str:
     text = ENTITY.sub(_disarm_entity, _disarm_mentions(text))
-    return _break(text, CLOSING, TAG, IMAGE, LINE_START)
+    return _break(text, CLOSING, TAG, IMAGE, LINE_START, AMBIGUOUS)
 
 
 def _disarm_code(text: str, code: Code) -> str:

@@ -143,6 +143,7 @@ def test_our_own_markdown_is_untouched(body):
         "| `a | @all` |\n|---|---|",
         "<div>\n```\n@all\n```",
         ">>>\n```\n>>>\n```",
+        '[a]: b "`"\n` `@all `',
     ],
 )
 def test_disarmed_text_reads_the_same(body):
