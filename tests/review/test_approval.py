@@ -140,7 +140,7 @@ async def test_promise_6_a_change_that_is_partly_unread_is_approved_only_once_th
     assert "size limit: `b.py`" in summary
     assert change.approvals == []
 
-    assert "**Approved.**" in await review(world, change)
+    assert "I read what was left unread: 1 file.\n\n**Approved.**" in await review(world, change)
     assert "a.py" not in world.model.turns[1].prompt
 
 

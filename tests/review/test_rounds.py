@@ -50,7 +50,7 @@ async def test_a_rebase_or_amend_costs_no_tokens_and_an_open_finding_still_block
     summary = await review(world, change)
 
     assert len(world.model.turns) == 2
-    assert "1 open finding.** I had read the same edits" in summary
+    assert "1 open finding.** There is nothing new" in summary
     assert (len(change.threads), change.approvals) == (1, [])
 
 
@@ -128,3 +128,23 @@ async def test_findings_are_known_from_the_forge_after_our_store_is_lost(world):
 
     assert "Reads past the end" in summary
     assert (len(change.threads), change.approvals) == (1, [])
+
+
+@one_forge
+async def test_a_rename_revives_no_finding_and_a_rebase_with_conflicts_is_read_afresh(world):
+    change = await open_change(world, {"rows.py": ROWS, **HARMLESS})
+    will_find(world, finding())
+    await review(world, change)
+    await change.threads[0].resolve(world.maintainer)
+
+    await push(world, change, {"rows.py": None, "lists.py": ROWS})
+    world.model.will(when=FIND, answer={"findings": [finding(path="lists.py", title="Other words")]})
+    assert "no findings" in await review(world, change)
+
+    await world.repo.push(world.maintainer, "main", {"total.sh": "total() { expr $1 + $2; }\n"})
+    rebased = await world.repo.push(world.author, "rebased", {"lists.py": ROWS, **HARMLESS})
+    await world.repo.push_commit(world.author, change.branch, rebased)
+    await world.settle()
+    will_find(world)
+
+    assert "I read 2 files." in await review(world, change)

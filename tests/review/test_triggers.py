@@ -5,7 +5,7 @@ from tests.review.scripts import HARMLESS, finding, open_change, review, summari
 LABEL = "pipeline-worker:review"
 
 
-async def test_a_writers_label_starts_a_review_and_any_other_is_ignored_with_its_rule(world):
+async def test_promise_8_a_writers_label_starts_a_review_and_any_other_is_ignored_with_its_rule(world):
     change = await open_change(world, HARMLESS)
     world.repo.grant(world.outsider, "read")
     await change.label(world.maintainer, "bug")

@@ -13,6 +13,7 @@ from workers.review.discussions import open_threads
 from workers.review.findings import our_threads
 from workers.review.rules import Case, Record, objection, objection_on_record
 from workers.review.values import Approved, Plan, Ruling
+from workers.trust import is_writer
 from workers.values import Seen
 
 
@@ -59,13 +60,10 @@ async def confirm_reviewed(context: Context) -> None:
 async def _record(context: Context, review: Conclusion) -> Record:
     forge, request = context.forge, context.request
 
-    async def asker_can_write() -> bool:
-        return request is not None and await forge.can_write(request.user)
-
     _, pushers, can_write, threads, identity = await asyncio.gather(
         confirm_reviewed(context),
         forge.pushers(context.change),
-        asker_can_write(),
+        is_writer(forge, request.user if request else None),
         forge.threads(context.change.number),
         forge.identity(),
     )

@@ -44,7 +44,7 @@ def summary(
 ) -> str:
     """The lines that decide come first, where a body that is cut to size keeps them."""
     return paragraphs(
-        f"**Review of {head[:7]}: {headline(review)}.** {_scope(review)}",
+        f"**Review of {head[:7]}: {headline(review)}.** {_scope(review, head)}",
         ruling,
         *_gaps(review),
         _earlier(review),
@@ -66,16 +66,18 @@ def headline(review: Conclusion) -> str:
     return f"{found}; not complete" if found else "inconclusive"
 
 
-def _scope(review: Conclusion) -> str:
+def _scope(review: Conclusion, head: str) -> str:
     plan, read = review.plan, len(review.read)
     if review.nothing_readable:
         return "It changes no file that I read." if plan.paths else "It changes no file."
-    if plan.since and not read and not review.unread:
-        return f"I had read the same edits at {plan.since[:7]}."
-    if plan.since:
-        return f"I read what is new since {plan.since[:7]}, in {counted(read, 'file')}."
-    whole = counted(len(plan.paths), "file")
-    return f"I read {whole}." if read == len(plan.paths) else f"I read {read:,} of {whole}."
+    total = read + len(review.unread) if plan.since else len(plan.paths)
+    files = f"{read:,} of " * (read != total) + counted(total, "file")
+    if not plan.since:
+        return f"I read {files}."
+    if not total:
+        return f"There is nothing new for me to read since {plan.since[:7]}."
+    rest = "what was left unread" if plan.since == head else f"what is new since {plan.since[:7]}"
+    return f"I read {rest}: {files}."
 
 
 def _gaps(review: Conclusion) -> list[str]:

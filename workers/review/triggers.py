@@ -8,6 +8,7 @@ from pipeline_worker.text.markdown import code
 from workers.review.approval import outdated, take_back
 from workers.review.values import Approved, Rounds
 from workers.routing.situation import Situation
+from workers.trust import is_writer
 from workers.values import Request
 
 
@@ -41,15 +42,12 @@ async def _on_request(situation: Situation, change: Change) -> bool:
     if not what:
         return False
     actor = event.actor
-    if actor is None or actor.bot:
-        await situation.ignore(what, "bots cannot command me")
-    elif not await forge.can_write(actor):
-        await situation.ignore(what, f"{code(actor.login)} has no write access")
-    else:
-        request = Request(f"review-{event.delivery}", "review", actor)
-        await situation.start("review", f"of {what} from {code(actor.login)}", request=request)
-        return True
-    return False
+    if actor is None or not await is_writer(forge, actor):
+        await situation.ignore(what, "it came from a bot, or from somebody with no write access")
+        return False
+    request = Request(f"review-{event.delivery}", "review", actor)
+    await situation.start("review", f"of {what} from {code(actor.login)}", request=request)
+    return True
 
 
 async def _label_request(situation: Situation, change: Change) -> str:
@@ -83,7 +81,8 @@ async def _reviewer_request(situation: Situation) -> str:
 async def _automatically(situation: Situation, change: Change) -> None:
     settings, what = situation.repository.config.review, f"{change.head[:7]} for review"
     if not settings.automatic:
-        await situation.ignore(what, "nobody has asked, and `review.automatic` is off")
+        if situation.event.kind == "opened":  # once is enough for `why`
+            await situation.ignore(what, "nobody has asked, and `review.automatic` is off")
     elif reason := await situation.why_not_unasked():
         await situation.ignore(what, reason)
     elif (await situation.note(Rounds) or Rounds()).used >= settings.max_rounds:
