@@ -43,10 +43,11 @@ SHAPES = (
 )
 URL_PASSWORD = r"""://(?P<user>[^\s/:@"'<>]{0,200}+):(?P<value>[^\s/@"'<>]{1,2000}+)@(?P<host>[\w.-]+|\[)"""
 # Between a key's lines there may be escapes, quotes, or a log's timestamps.
+# Atomic groups, as Python before 3.11.5 misreads a possessive repeat of a group.
 PRIVATE_KEY = (
     r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
-    r"(?:(?:(?!-----)[\s\S]){0,200}?[A-Za-z0-9+/]{40,}+=*)++"
-    r"(?:(?:(?!-----)[\s\S]){0,200}+-----END [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----)?"
+    r"(?>(?:(?:(?!-----)[\s\S]){0,200}?[A-Za-z0-9+/]{40,}+=*)+)"
+    r"(?:(?:(?!-----)[\s\S]){0,200}-----END [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----)?"
 )
 PLACEHOLDER = r"EXAMPLE|(?i:x{8}|your[_-]|placeholder)|0{16}"
 STAND_IN_PASSWORD = (

@@ -53,11 +53,13 @@ OPENERS = (
 FRIENDLY = r":(?:\+1|thumbsup|rocket|pray|tada|shipit|smile|heart|white_check_mark):|[👍🚀🙏🎉🙂😊❤✅🏻-🏿]"
 DASHES = "\u2013\u2014"
 APOSTROPHES = "'\u2019"
-GREETING = _words(rf"(?:\b(?:{OPENERS})\b|:[\w+-]+:|@[\w-]+|\W)*+")
+GREETING = _words(rf"(?>(?:\b(?:{OPENERS})\b|:[\w+-]+:|@[\w-]+|\W)*)")
 REQUEST = _words(
-    rf"(?:[\s,:;.!*_/{DASHES}-]|(?:{HELLO}|{PLEASE}|{POLITE.pattern}|just|also|go ahead and)\b)*+"
+    rf"(?>(?:[\s,:;.!*_/{DASHES}-]|(?:{HELLO}|{PLEASE}|{POLITE.pattern}|just|also|go ahead and)\b)*)"
 )
-COURTESY = _words(rf"(?:{FRIENDLY}|\b(?:{PLEASE}|for me|{THANKS.pattern})\b|[\s,:;.!?*_)\ufe0f{DASHES}-])*+")
+COURTESY = _words(
+    rf"(?>(?:{FRIENDLY}|\b(?:{PLEASE}|for me|{THANKS.pattern})\b|[\s,:;.!?*_)\ufe0f{DASHES}-])*)"
+)
 HEDGE = _words(
     rf"\b(?:but|only|if|when|once|after|before|until|unless|wait|later|not|never|think|say|type|e\.g)\b"
     rf"|n[{APOSTROPHES}]t\b"
@@ -99,7 +101,7 @@ def names_of(us: User) -> set[str]:
 def parse_command(body: str, names: Collection[str]) -> Command | None:
     """The first command in `body` that is addressed to one of `names`; failing that, the first question."""
     handles = "|".join(re.escape(name.lstrip("@").removesuffix("[bot]")) for name in names if name)
-    mention = _words(rf"(?<![^\W_]|[/\\])@(?:{handles})(?:\[bot\])?+(?![^\W_]|[-_./]+\w)")
+    mention = _words(rf"(?<![^\W_]|[/\\])@(?:{handles})(?>(?:\[bot\])?)(?![^\W_]|[-_./]+\w)")
     if not handles or not mention.search(body):
         return None
     text = unix_lines(body[:LONGEST]).removeprefix("\ufeff")
