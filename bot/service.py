@@ -1,7 +1,7 @@
 """Starts the parts of the service together, and says what they still need."""
 
 import asyncio
-import time
+import gc
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from pipeline_worker.errors import BadInput
 from pipeline_worker.sandbox import Sandbox
 from pipeline_worker.settings import Settings
 from pipeline_worker.store.embedded import embedded_redis
+from workers.queue.worker import run_worker
 from workers.services import Services, open_services
 
 CREDENTIALS = {
@@ -35,8 +36,13 @@ async def open_service(settings: Settings, sandbox: Sandbox, host: str, port: in
             redis_url = settings.redis_url.get_secret_value()
         else:
             redis_url = await stack.enter_async_context(embedded_redis(settings.data_dir / "redis"))
-        services = await stack.enter_async_context(open_services(settings, redis_url, sandbox, time.time))
+        services = await stack.enter_async_context(open_services(settings, redis_url, sandbox))
         yield Service(await stack.enter_async_context(listening(settings, redis_url, host, port)), services)
+
+
+async def work(services: Services) -> None:
+    gc.freeze()  # or each full collection walks every imported library, and delays a job
+    await run_worker(services)
 
 
 async def worker_needs(services: Services) -> list[str]:

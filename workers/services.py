@@ -42,9 +42,10 @@ class Services:
 async def open_services(
     settings: Settings, redis_url: str, sandbox: Sandbox, now: Callable[[], float] = time.time
 ) -> AsyncIterator[Services]:
-    redis, git = connect(redis_url), GitCache(settings.data_dir / "git")
+    redis, git = connect(redis_url), GitCache(settings.data_dir / "git", settings.sandbox.git_cache_mb << 20)
     try:
         async with Forges(settings, clock=now) as forges, Agents(settings) as agents:
+            await agents.warm()  # now, since importing a model's library holds up the event loop
             yield Services(
                 settings=settings,
                 now=now,
@@ -59,5 +60,6 @@ async def open_services(
                 git=git,
             )
     finally:
+        await sandbox.close()
         await git.close()
         await redis.aclose(close_connection_pool=True)

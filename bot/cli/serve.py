@@ -22,10 +22,9 @@ def serve(*, host: Host = DEFAULT_HOST, port: Port = DEFAULT_PORT, env_file: Env
 
 
 async def _serve(settings: "Settings", host: str, port: int) -> None:
-    from bot.service import open_service, receiver_needs, worker_needs
+    from bot.service import open_service, receiver_needs, work, worker_needs
     from bot.web.webhooks import hooks
     from pipeline_worker.sandbox import Sandbox
-    from workers.queue.worker import run_worker
 
     sandbox = await Sandbox.create(settings)
     async with open_service(settings, sandbox, host, port) as service:
@@ -41,4 +40,4 @@ async def _serve(settings: "Settings", host: str, port: int) -> None:
             *(["", "Still to be configured:", *(f"  - {need}" for need in needs)] if needs else ["Ready."]),
         ]
         print("\n".join(lines), flush=True)
-        await run_worker(service.services)
+        await work(service.services)

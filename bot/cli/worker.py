@@ -30,9 +30,8 @@ def worker(*, env_file: EnvFile = None) -> None:
 async def _work(settings: "Settings", redis_url: str) -> None:
     import structlog
 
-    from bot.service import worker_needs
+    from bot.service import work, worker_needs
     from pipeline_worker.sandbox import Sandbox
-    from workers.queue.worker import run_worker
     from workers.services import open_services
 
     log, sandbox = structlog.get_logger(), await Sandbox.create(settings)
@@ -40,4 +39,4 @@ async def _work(settings: "Settings", redis_url: str) -> None:
         for need in await worker_needs(services):
             log.warning("still to be configured", remedy=need)
         log.info("working", sandbox=sandbox.describe(), shadow=settings.shadow)
-        await run_worker(services)
+        await work(services)

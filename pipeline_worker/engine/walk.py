@@ -141,8 +141,10 @@ class Walker(Generic[C]):
         run.retries = run.crashes = 0
         if isinstance(result, Wait):
             # Waking to find that nothing has changed leaves no trace.
-            if result.outputs or (result.note and result.note != run.history[-1].note):
-                run.record("waiting", result.outputs, now, result.note)
+            last_note = next((record.note for record in reversed(run.history) if record.note), "")
+            note = result.note if result.note != last_note else ""
+            if result.outputs or note:
+                run.record("waiting", result.outputs, now, note)
             run.rest("waiting", now, until=result.until)
             return
         run.record(result.outcome, result.outputs, now, result.note)

@@ -22,6 +22,7 @@ async def test_promise_5_a_patch_that_weakens_a_test_is_sent_back_once_then_held
     assert await change.bot_commits() == []
     assert "My guard has held this patch" in comment.body
     assert '-[ "$got" = 5 ]' in comment.body
+    assert "**Not verified:**" in comment.body
 
     await world.say(change, "allow", by=world.outsider)
     await world.say(change, "apply")

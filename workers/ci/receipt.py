@@ -10,6 +10,7 @@ from workers.context import Context
 from workers.steps.agent import TurnTaken
 from workers.steps.checks import Verdict
 from workers.steps.gate import consent_to
+from workers.steps.guard import Objection
 from workers.steps.push import Pushed
 from workers.steps.report import cost, listed, standing, tell_in_status_comment
 from workers.values import Draft
@@ -63,6 +64,8 @@ def _evidence(context: Context, draft: Draft) -> str:
         return "**Not checked here.**"
     if verdict.blocking:
         said = [f"**Fails here** with the patch: {listed([one.command for one in verdict.blocking])}."]
+    elif any(objection.patch == draft.patch for objection in context.all(Objection)):
+        said = ["**Not verified:** checks that the patch may have weakened prove nothing."]
     elif verdict.proved:
         said = [f"**Verified:** {listed(verdict.proved)} failed before the patch and passed after it."]
     else:

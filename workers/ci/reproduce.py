@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 from pipeline_worker.checks import Check, checks_behind, run_autofix
-
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.text.markdown import code
 from workers.ci.attempts import attempts, count_attempt
@@ -41,7 +40,7 @@ async def reproduce(context: Context, arguments: Arguments) -> Done:
     diagnosis = context.need(Diagnosis)
     commands = tuple(check.command for check in await reproducing_checks(context, diagnosis))
     note = (
-        f"Reproduced with {', '.join(map(code, commands))}."
+        f"Reproduced with {', '.join(map(code, commands))}"
         if commands
         else "No check of the project's reproduces it here."
     )

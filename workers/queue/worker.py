@@ -36,4 +36,3 @@ async def run_worker(services: Services) -> None:
         )
         parts.create_task(Consumer(services.redis, LANE_QUEUE, work, own.jobs, own.lease_seconds).consume())
         parts.create_task(every(SWEEP_SECONDS, lanes.sweep))
-        parts.create_task(services.agents.warm())

@@ -1,11 +1,14 @@
 """One turn of an agent, within the budgets."""
 
+import asyncio
 from collections.abc import Collection, Mapping
 from functools import cache
 from importlib.resources import files
 
+from msgspec.structs import replace
+
 from pipeline_worker.agents.prompts import cut_middle, paragraphs
-from pipeline_worker.agents.protocol import Answer, Turn, TurnResult, Usage
+from pipeline_worker.agents.protocol import Answer, Turn, TurnFailed, TurnResult, Usage
 from pipeline_worker.model import Value
 from pipeline_worker.sandbox.protocol import Access
 from pipeline_worker.settings.agents import Role
@@ -23,11 +26,12 @@ MAX_DIFF_CHARS = 40_000
 class TurnTaken(Value):
     role: str
     agent: str
-    usage: Usage
-    seconds: float
-    transcript: str
+    usage: Usage = Usage()
+    """Empty for a turn that failed. The ledger has what that cost."""
+    seconds: float = 0
+    session: str = ""
+    transcript: str = ""
     """The key of its blob."""
-    session: str
 
 
 @cache
@@ -83,16 +87,24 @@ async def take_turn(
     workspace = await checkout(context, current_commit(context), installed=access == "full")
     if access != "read":
         context.code.showing = None
-    async with services.ledger.turn(
-        context.root.id, context.subject.repo, _allowance(context), seconds
-    ) as meter:
-        result = await agent.run(turn, workspace, meter)
-    transcript = await services.records.put_blob(
-        redact(result.transcript, secrets).encode(errors="replace"), TRANSCRIPT_SECONDS
+    try:
+        async with services.ledger.turn(
+            context.root.id, context.subject.repo, _allowance(context), seconds
+        ) as meter:
+            result = await agent.run(turn, workspace, meter)
+    except TurnFailed as failure:
+        await _record(context, TurnTaken(role, agent.label), failure.transcript)
+        raise
+    await _record(
+        context, TurnTaken(role, agent.label, result.usage, result.seconds, result.session), result.transcript
     )
-    taken = TurnTaken(role, agent.label, result.usage, result.seconds, transcript, result.session)
-    context.run.record("turn", [taken], context.now())
     return result
+
+
+async def _record(context: Context, turn: TurnTaken, transcript: str) -> None:
+    text = await asyncio.to_thread(redact, transcript, context.services.secrets())
+    key = await context.services.records.put_blob(text.encode(errors="replace"), TRANSCRIPT_SECONDS)
+    context.run.record("turn", [replace(turn, transcript=key)], context.now())
 
 
 def _allowance(context: Context) -> Allowance:

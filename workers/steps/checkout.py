@@ -1,6 +1,9 @@
 """The checkout that agents and checks work in."""
 
+from collections.abc import Awaitable
+
 from pipeline_worker.sandbox.checkout import Checkout
+from pipeline_worker.sandbox.setup import SetupResult
 from workers.context import Context
 
 
@@ -13,14 +16,22 @@ def current_commit(context: Context) -> str:
     return context.draft.commit if context.draft else context.head
 
 
+def install(context: Context) -> Awaitable[SetupResult]:
+    """The head's dependencies, installed before any agent has had a hand in them."""
+
+    async def run() -> SetupResult:
+        workspace, fetched = (
+            await context.code.workspace(context.head, execute=True),
+            await context.code.fetch(),
+        )
+        return await workspace.prepare(
+            context.config.setup, shared=context.head == fetched.default, default=fetched.default
+        )
+
+    return context.once(("install", context.head), run)
+
+
 async def checkout(context: Context, commit: str, *, installed: bool) -> Checkout:
-    """`installed` first installs the head's dependencies, before any agent has had a hand in them."""
-
-    async def install() -> None:
-        workspace = await context.code.workspace(context.head, execute=not context.fork)
-        default = (await context.code.fetch()).default
-        await workspace.prepare(context.config.setup, shared=context.head == default, default=default)
-
     if installed and may_execute(context):
-        await context.once(("install", context.head), install)
+        await install(context)
     return await context.code.workspace(commit, execute=not context.fork)

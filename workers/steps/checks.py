@@ -11,7 +11,7 @@ from pipeline_worker.model import Value
 from pipeline_worker.settings.patterns import touches
 from pipeline_worker.text.markdown import code, fenced
 from workers.context import Context
-from workers.steps.checkout import checkout, current_commit, may_execute
+from workers.steps.checkout import checkout, current_commit, install, may_execute
 from workers.values import Status
 
 
@@ -85,6 +85,10 @@ async def _run(context: Context, commit: str, tree: str, check: Check) -> Checke
         return Checked(tree, check.name, check.command, "not run", reason=reason)
     workspace = await checkout(context, commit, installed=True)
     result = await run_check(workspace, check, context.services.settings.limits.check_minutes * 60)
+    if result.state == "not run" and (setup := await install(context)).state == "failed":
+        return Checked(
+            tree, check.name, check.command, "not run", reason=f"its set-up, {code(setup.command)}, failed"
+        )
     if result.state != "failed":
         return Checked(tree, check.name, check.command, result.state, reason=result.reason)
     found = await asyncio.to_thread(
