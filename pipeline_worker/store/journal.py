@@ -1,7 +1,7 @@
 """What we did or ignored, and why. `why` and `activity` read it."""
 
-from collections.abc import Callable
-from typing import Literal
+from collections.abc import Awaitable, Callable
+from typing import Literal, cast
 
 import structlog
 from arq import ArqRedis
@@ -50,7 +50,8 @@ class Journal:
         return await self._read(EVERYTHING)
 
     async def _read(self, key: str) -> list[Entry]:
-        return [json.decode(e, type=Entry) for e in await self._redis.execute_command("LRANGE", key, 0, -1)]
+        stored = await cast(Awaitable[list[bytes]], self._redis.lrange(key, 0, -1))
+        return [json.decode(entry, type=Entry) for entry in stored]
 
 
 def _key(repo: Repo, number: int | None) -> str:

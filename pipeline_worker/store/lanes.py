@@ -1,10 +1,10 @@
 """Lanes in Redis: inboxes, timers, and leases whose fencing token every save must show."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from importlib.resources import files
-from typing import Any
+from typing import Any, cast
 
 from arq import ArqRedis
 from arq.constants import job_key_prefix
@@ -62,21 +62,30 @@ class Lanes:
 
     async def is_idle(self, horizon: float) -> bool:
         """Whether nothing is queued or running, and no timer is due within `horizon` seconds."""
-        batch = self._redis.pipeline().zcard(ROUTING_QUEUE).zcard(LANE_QUEUE)
-        return not any(await batch.zcount("pw:lanes:due", "-inf", self._now() + horizon).execute())
+        batch = self._redis.pipeline()
+        batch.zcard(ROUTING_QUEUE)
+        batch.zcard(LANE_QUEUE)
+        batch.zcount("pw:lanes:due", "-inf", self._now() + horizon)
+        return not any(await batch.execute())
 
     async def peek(self, subject: Subject) -> Lane:
         """The lane as last saved, to read only."""
-        return _decode(await self._redis.execute_command("HGET", f"pw:lane:{subject.lane}", "state"))
+        return _decode(
+            await cast(Awaitable[bytes | None], self._redis.hget(f"pw:lane:{subject.lane}", "state"))
+        )
 
     async def follow(self, follower: Subject, followed: Subject) -> None:
         """Have `follower` woken once, at the next news of `followed`."""
-        key = f"pw:followers:{followed.lane}"
-        await self._redis.pipeline().sadd(key, json.encode(follower)).expire(key, IDLE_LANE_SECONDS).execute()
+        key, batch = f"pw:followers:{followed.lane}", self._redis.pipeline()
+        batch.sadd(key, json.encode(follower))
+        batch.expire(key, IDLE_LANE_SECONDS)
+        await batch.execute()
 
     async def wake_followers(self, followed: Subject) -> None:
-        key = f"pw:followers:{followed.lane}"
-        followers, _ = await self._redis.pipeline().smembers(key).delete(key).execute()
+        key, batch = f"pw:followers:{followed.lane}", self._redis.pipeline()
+        batch.smembers(key)
+        batch.delete(key)
+        followers, _ = await batch.execute()
         if followers:
             await self.send(Signal("wake", json.decode(one, type=Subject), self._now()) for one in followers)
 

@@ -64,7 +64,8 @@ class Ledger:
         try:
             yield meter
         finally:
-            await self._redis.pipeline().zrem(holds[0], hold).zrem(holds[1], hold).execute()
+            for key in holds:
+                await self._redis.zrem(key, hold)
 
     def today(self) -> str:
         return datetime.fromtimestamp(self._now(), UTC).date().isoformat()
