@@ -52,7 +52,7 @@ class Repository:
         self.default_branch = default_branch
         self.parent = parent
         folder = git_dir or forge.folder / f"{self.id}.git"
-        self.git = GitStore(folder, default_branch, parent.git if parent else None)
+        self.git: GitStore = GitStore(folder, default_branch, parent.git if parent else None)
         self.created_at = forge.now()
         self.private = True
         self.deleted = False

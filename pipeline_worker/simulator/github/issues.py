@@ -24,7 +24,7 @@ def checked_text(text: Any, resource: str, *, required: bool = True) -> str:
         raise Refusal(422, 'Invalid request.\n\n"body" wasn\'t supplied.')
     if len(text or "") > LONGEST_BODY:
         raise invalid(resource, "body", f"body is too long (maximum is {LONGEST_BODY} characters)")
-    if required and not text.strip():
+    if required and not (text or "").strip():
         raise invalid(resource, "body", "Body cannot be blank", "unprocessable")
     return text or ""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from pipeline_worker.simulator.accounts import ROLES, Account, at_least
+from pipeline_worker.simulator.accounts import ROLES, Account, Role, at_least
 from pipeline_worker.simulator.repository import Repository
 from pipeline_worker.simulator.routing import Call, Refusal
 
@@ -38,7 +38,7 @@ def admit(call: GitLabCall) -> None:
         if not repo or not can_see(repo, call.user):
             raise Refusal(404, "404 Project Not Found")
         call.repo = repo
-        needed = next((role for role in ROLES if role == call.route.needs), "none")
+        needed: Role = next((role for role in ROLES if role == call.route.needs), "none")
         if not at_least(repo.role(call.user), needed):
             raise Refusal(403)
 
