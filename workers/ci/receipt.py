@@ -7,12 +7,11 @@ from workers.ci.attempts import Attempt, attempts
 from workers.ci.diagnosis import Diagnosis
 from workers.ci.repair import Explained
 from workers.context import Context
-from workers.steps.agent import TurnTaken
 from workers.steps.checks import Verdict
 from workers.steps.gate import consent_to
 from workers.steps.guard import Objection
 from workers.steps.push import Pushed
-from workers.steps.report import cost, listed, standing, tell_in_status_comment
+from workers.steps.report import footer, listed, standing, tell_in_status_comment
 from workers.values import Draft
 
 
@@ -79,8 +78,5 @@ def _evidence(context: Context, draft: Draft) -> str:
 
 
 async def _footer(context: Context) -> str:
-    attempt, agents = context.latest(Attempt), dict.fromkeys(turn.agent for turn in context.all(TurnTaken))
-    usage = await context.services.ledger.spent(context.root.id)
-    tries = f"{attempts(context).used} of {attempt.limit} attempts" if attempt else ""
-    spent = cost(usage) if usage.tokens or not agents else "usage not reported"
-    return f"<sub>{' · '.join(filter(None, [tries, *agents, spent]))}</sub>"
+    attempt = context.latest(Attempt)
+    return await footer(context, f"{attempts(context).used} of {attempt.limit} attempts" if attempt else "")

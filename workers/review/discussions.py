@@ -23,6 +23,7 @@ from workers.review.packing import Room, pack
 from workers.review.selection import Selection
 from workers.review.turns import Question, get_prompt, put_prompt
 from workers.review.values import Discussion, Judgement, Plan, Point
+from workers.steps.report import counted
 from workers.steps.threads import is_ours, substance, thread_section, trusted_part
 
 MAX_THREADS = 50
@@ -161,4 +162,5 @@ async def judge_threads(context: Context, arguments: Arguments) -> Done:
                 points[key], verdict=one.verdict, reply=redact(one.reply.strip())[: MAX_BODY + 1]
             )
             judged.append(replace(points[key], verdict="none") if quiet else spoken)
-    return Done("done", Judgement(discussion.number, tuple(judged)), note=f"Judged {len(judged)} thread(s).")
+    note = f"Judged {counted(len(judged), 'thread')}."
+    return Done("done", Judgement(discussion.number, tuple(judged)), note=note)

@@ -12,16 +12,12 @@ from workers.review.findings import MAX_BODY, Finding
 from workers.review.hunks import visible
 from workers.review.packing import NO_ROOM, TOO_LARGE
 from workers.review.values import Point
-from workers.steps.report import listed
+from workers.steps.report import counted, listed
 
 AGAIN = "`@pipeline-worker review`"
 LAST_ROUND = f"That was my last automatic review here (`review.max_rounds`). Comment {AGAIN} for more."
 MAX_LISTED = 30
 MAX_QUOTED = 200
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def line_comment(finding: Finding, dialect: Dialect) -> str:

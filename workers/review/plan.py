@@ -22,6 +22,7 @@ from workers.review.steering import steering_files, steers
 from workers.review.turns import put_prompt
 from workers.review.values import Plan, Portion, Reviewed
 from workers.steps.agent import describe_change, instructions_section
+from workers.steps.report import counted
 
 BACKGROUND_SHARE = 8
 """Each piece of background may take this fraction of a turn."""
@@ -57,8 +58,15 @@ async def plan_review(context: Context, arguments: Arguments) -> Done:
         earlier=earlier,
         points=points,
     )
-    note = f"Reviewing {len(to_read) - len(unread)} of {len(files)} file(s), in {len(portions)} turn(s)."
-    return Done("done", plan, *portions, *discussions, note=note)
+    return Done("done", plan, *portions, *discussions, note=_outlook(portions, len(files)))
+
+
+def _outlook(portions: Sequence[Portion], changed: int) -> str:
+    if not portions:
+        return "There is nothing new that I can read."
+    count = len({path for portion in portions for path in portion.paths})
+    files = f"{count:,} of " * (count < changed) + counted(max(count, changed), "file")
+    return f"Reviewing {files}{f' in {len(portions)} turns' * (len(portions) > 1)}."
 
 
 async def _portions(

@@ -19,8 +19,7 @@ from workers.review.conclusion import Conclusion, conclusion_of
 from workers.review.findings import our_threads
 from workers.review.rounds import instructed
 from workers.review.values import Approved, Covered, Point, Reviewed, Rounds, Ruling
-from workers.steps.agent import TurnTaken
-from workers.steps.report import Told, cost
+from workers.steps.report import Told, footer
 from workers.steps.threads import answer_key, is_ours, thread_holding
 from workers.values import Status
 
@@ -68,8 +67,7 @@ async def _post(
     lines = {
         one.key: LineComment(one.anchor, messages.line_comment(one, dialect)) for one in shown if one.anchor
     }
-
-    receipt = await _receipt(context)
+    receipt = await footer(context)
 
     async def post() -> None:
         unanchored = [finding for finding in shown if finding.key not in lines]
@@ -87,13 +85,6 @@ async def _post(
         # A forge may not show the diff of a very large file, and then takes no comment on it.
         lines.clear()
         await post()
-
-
-async def _receipt(context: Context) -> str:
-    """From the ledger, which also knows of the turns that failed or were cut short."""
-    usage, turn = await context.services.ledger.spent(context.root.id), context.latest(TurnTaken)
-    parts = [turn.agent if turn else "", cost(usage) if usage.tokens else ""]
-    return f"<sub>{': '.join(filter(None, parts))}</sub>" * any(parts)
 
 
 async def _answer_threads(

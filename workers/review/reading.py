@@ -18,6 +18,7 @@ from workers.review.selection import Selection
 from workers.review.turns import Question, get_prompt
 from workers.review.values import Plan, Portion, Reading
 from workers.steps.agent import section
+from workers.steps.report import counted
 
 MAX_FINDINGS = 50
 EXCERPT_RADIUS = 15
@@ -51,7 +52,8 @@ async def find_problems(context: Context, arguments: Arguments) -> Done:
         return Done("none", Reading(portion.number, problem=answer), note=f"A review turn failed: {answer}")
     files, selection, earlier = await _files(context), Selection(context.config), context.need(Plan).earlier
     found = [placed(reported, files, context.head) for reported in answer.findings]
-    grave = ranked(one for one in found if selection.admits(one.path, one.severity))
+    admitted = [one for one in found if selection.admits(one.path, one.severity)]
+    grave = ranked(admitted)
     reading = Reading(
         number=portion.number,
         findings=tuple(one for one in grave if not any(repeats(one, old) for old in earlier)),
@@ -60,11 +62,15 @@ async def find_problems(context: Context, arguments: Arguments) -> Done:
         steered=answer.steered,
         problem="" if answer.complete else "The agent said that it did not get through the diff.",
     )
-    note = (
-        f"Read {len(portion.paths)} file(s). The agent reported {len(found)} problem(s), of which "
-        f"{len(reading.findings)} are new and reach `review.severity`."
-    )
+    note = _tally(len(portion.paths), len(found), len(admitted), len(reading.findings))
     return Done("found" if reading.findings else "none", reading, note=note)
+
+
+def _tally(files: int, found: int, admitted: int, new: int) -> str:
+    reasons = {"below `review.severity`": found - admitted, "raised already": admitted - new}
+    dropped = " and ".join(f"{count} {reason}" for reason, count in reasons.items() if count)
+    problems = counted(found, "possible problem") if found else "no problem"
+    return f"Read {counted(files, 'file')} and found {problems}." + f" Dropped {dropped}." * bool(dropped)
 
 
 @action("refute-findings", slow=True)
@@ -78,7 +84,9 @@ async def refute_findings(context: Context, arguments: Arguments) -> Done:
         prompt = paragraphs(*claims)  # the agent can open the files instead
     answer = await REFUTE.ask(context, prompt, paths)
     if isinstance(answer, str):
-        problem = f"I could not check {len(claims)} possible finding(s), so I have not posted them. {answer}"
+        problem = (
+            f"I have held back {counted(len(claims), 'possible finding')} that I could not check. {answer}"
+        )
         return Done("done", replace(reading, findings=(), problem=problem), note=problem)
     reasons = {one.finding: one.reason for one in answer.refuted}
     numbers = dict(enumerate(reading.findings, 1))

@@ -9,6 +9,7 @@ from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.model import Comment, CommentRef, Value
 from pipeline_worker.text.markdown import code, details, fenced, prose
 from workers.context import Context
+from workers.steps.agent import TurnTaken
 from workers.steps.gate import MAX_SHOWN_CHARS, Shown, open_offer
 from workers.values import Hushed, Status
 
@@ -50,7 +51,7 @@ def listed(names: Sequence[str], most: int = 8) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def cost(usage: Usage) -> str:
@@ -62,6 +63,14 @@ def cost(usage: Usage) -> str:
     return (
         f"{usage.tokens:,} tokens, {dollars}{' and some at an unknown price' * bool(usage.unpriced_tokens)}"
     )
+
+
+async def footer(context: Context, *facts: str) -> str:
+    """Who did the work and what it cost: from the ledger, which also knows of turns that were cut short."""
+    agents = dict.fromkeys(turn.agent for turn in context.all(TurnTaken))
+    usage = await context.services.ledger.spent(context.root.id)
+    spent = cost(usage) if usage.tokens or not agents else "usage not reported"
+    return f"<sub>{' · '.join(filter(None, [*facts, *agents, spent]))}</sub>"
 
 
 async def _tell(context: Context, text: str, write: Callable[[], Awaitable[Comment]]) -> None:
