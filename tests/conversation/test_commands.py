@@ -5,7 +5,9 @@ from datetime import timedelta
 
 import pytest
 
+from pipeline_worker.store.journal import Entry
 from tests.world import BUGGY
+from workers.routing.messages import why
 
 QUESTION = "asked you a question"
 
@@ -34,6 +36,7 @@ async def test_the_bots_own_account_name_works_and_so_does_a_reviews_body(world)
     await world.settle()
 
     [answer] = change.bot_comments
+    assert change.notes[0].reactions
     assert all(f"`{verb}`" in answer.body for verb in ("fix", "fix ci", "review", "stop", "why", "merge"))
 
 
@@ -78,12 +81,29 @@ async def test_why_names_the_setting_that_decided(world):
     await world.project(config="ci: {fix: 'off'}")
     change = await world.open_change({"total.sh": BUGGY})
 
-    await world.say(change, "why")
+    world.model.will(when=QUESTION, answer={"answer": "It is off."})
 
-    assert (
-        f"Ignored failed CI on {change.head[:7]}: this repository sets `ci.fix: off`"
-        in change.bot_comments[0].body
-    )
+    asked = await world.say(change, "why")
+    await change.comment(world.maintainer, "> CI is red\n\n@pipeline-worker why did you leave that?")
+    await world.settle()
+
+    reason = f"Ignored failed CI on {change.head[:7]}: this repository sets `ci.fix: off`"
+    assert asked.reactions
+    assert reason in change.bot_comments[0].body
+    assert all(words in world.model.turns[0].prompt for words in (reason, "> CI is red"))
+
+
+def test_why_gives_a_run_one_line_so_that_its_steps_do_not_crowd_out_the_decisions():
+    ignored = Entry(0, "decision", "acme/shop", 1, "Ignored a push.")
+    steps = [
+        Entry(60, "progress", "acme/shop", 1, f"Step {n} of many, with more words", "a") for n in range(99)
+    ]
+
+    first, second = why([ignored, ignored, *steps]).splitlines()[2:]
+
+    assert first == "- Jan 01 00:00 Ignored a push."
+    assert second.startswith("- Jan 01 00:01 Step 0 of many, with more words. Step 1 ")
+    assert second.endswith("Step 98 of many, with more words.")
 
 
 async def test_stop_ends_the_turn_and_nothing_starts_again_on_that_commit(world):

@@ -1,7 +1,11 @@
 """`@pipeline-worker fix`."""
 
 import asyncio
+import json
 
+import pytest
+
+from tests.review.scripts import MENDED, division, finding, one_forge, open_change, review, will_find
 from tests.world import BUGGY, CHECKS, GOOD
 
 RENAMED = {"total.sh": "# The sum of two numbers.\n" + GOOD}
@@ -143,3 +147,98 @@ async def test_a_comment_cannot_get_a_patch_past_the_guard(world):
 
     await world.say(change, "allow")
     assert f"**Pushed {change.head[:7]}**" in change.bot_comments[0].body
+
+
+async def test_the_words_before_the_command_count_in_a_new_thread_and_in_a_reviews_body(world):
+    change = await world.open_change()
+    will_fix(world, RENAMED, "fixed")
+    thread = await change.add_thread(world.maintainer, "total.sh", 1, "Too vague. @pipeline-worker fix")
+    await world.settle()
+    assert replies(thread) == [f"Fixed in {change.head[:7]}: Reason 1."]
+    assert "Too vague." in world.model.turns[0].prompt
+
+    other = await change.add_thread(world.author, "total.sh", 2, "Quote this.")
+    will_fix(world, {"total.sh": GOOD}, "fixed")
+    await change.review(world.maintainer, "The comment can go too.\n\n@pipeline-worker fix")
+    await world.settle()
+
+    assert "The comment can go too." in world.model.turns[1].prompt
+    assert (len(thread.bot_replies), len(other.bot_replies), len(change.bot_comments)) == (1, 1, 1)
+    assert "finding" not in change.bot_comments[0].body
+
+
+async def test_each_of_our_findings_is_taken_up_once_from_its_thread_or_by_include_own(world):
+    change = await open_change(world)
+    will_find(world, finding(), division(), finding(line=5, quote="def mean(rows):", title="A bad name"))
+    await review(world, change)
+    index, name, zero = sorted(change.threads, key=lambda thread: thread.line)
+    will_fix(world, {}, "declined")
+    await world.say(zero, "fix")
+    await world.say(change, "fix")
+    assert "takes my 2 open findings too" in change.bot_comments[-1].body
+
+    will_fix(world, {"rows.py": MENDED}, "fixed", "no-action")
+    await world.say(change, "fix --include-own")
+    await world.say(change, "fix --include-own")
+
+    assert [(replies(thread), thread.resolved) for thread in (index, name, zero)] == [
+        ([f"Fixed in {change.head[:7]}: Reason 1."], True),
+        (["I changed nothing for this: Reason 2."], False),
+        (["This is not recommended because: Reason 1."], False),
+    ]
+    assert "I have dealt with 2 open threads already" in change.bot_comments[-1].body
+
+
+async def test_a_comment_on_the_whole_change_or_under_our_own_is_taken_up_and_answered_in_sight_of_it(world):
+    change = await world.open_change()
+    await world.say(change, "help")
+    text, ours = "Say what it returns.", change.bot_comments[0].thread
+    write = ours.reply if world.forge.name == "gitlab" else change.comment
+    comment = await write(world.maintainer, text)
+    will_fix(world, RENAMED, "fixed")
+
+    await world.say(change, "fix")
+
+    [answer] = [one for one in change.bot_comments if "Fixed in" in one.body]
+    assert answer.thread is comment.thread or text in answer.body
+
+
+@one_forge
+async def test_a_plain_script_gives_no_verdict_so_a_thread_is_told_only_what_changed(world):
+    script = ["sh", "-c", "cat >/dev/null; echo '# The sum.' >> total.sh; echo Done."]
+    await world.restart(agent__name="command", agent__command=json.dumps(script))
+    change = await world.open_change({"total.sh": "# Sum\n" + GOOD, "README.md": "Helo\n"})
+    edited = await change.add_thread(world.maintainer, "total.sh", 1, "Say more.")
+    untouched = await change.add_thread(world.maintainer, "README.md", 1, "A typo.")
+
+    await world.say(change, "fix")
+
+    assert replies(edited)[0].startswith(f"Changed `total.sh` in {change.head[:7]}.")
+    assert untouched.bot_replies == []
+    assert "1 edited with no verdict from the agent, 1 left open" in change.bot_comments[0].body
+
+
+async def test_on_a_fork_it_shows_a_patch_runs_nothing_and_claims_no_fix(world):
+    change = await world.open_change(by=world.outsider, fork=True)
+    thread = await change.add_thread(world.maintainer, "total.sh", 1, "Say what it returns.")
+    will_fix(world, RENAMED, "fixed")
+
+    await world.say(change, "fix")
+
+    assert await change.bot_commits() == thread.bot_replies == []
+    assert "+# The sum of two numbers." in change.bot_comments[0].body
+    assert not any("shell" in tool for tool in world.model.turns[0].tools)
+
+
+@one_forge
+@pytest.mark.forge_options(personal_token=True)
+async def test_a_person_who_shares_our_account_is_heard_and_our_own_words_are_not(world):
+    change, person = await world.open_change(), world.forge.bot
+    thread = await change.add_thread(person, "total.sh", 1, "Say what it returns.")
+    will_fix(world, RENAMED, "fixed")
+
+    await world.say(change, "fix", by=person)
+
+    assert replies(thread) == [f"Fixed in {change.head[:7]}: Reason 1."]
+    assert (thread.resolved, len(world.model.turns)) == (False, 1)
+    assert world.forge.mentions.pop() == (person, "pipeline-worker")

@@ -1,16 +1,20 @@
 """The agent's turn at review comments, and the answers that it has earned."""
 
-import asyncio
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
 from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.action import Arguments, Done, action
-from pipeline_worker.model import Thread, Value
+from pipeline_worker.errors import Refused
+from pipeline_worker.forge.api import settle
+from pipeline_worker.model import Thread, User, Value
 from pipeline_worker.text.markdown import code, prose
 from workers.context import Context
-from workers.conversation.tasks import Tasks
+from workers.conversation.tasks import DealtWith, Tasks
 from workers.steps.agent import (
     describe_change,
     diff_section,
@@ -24,10 +28,11 @@ from workers.steps.drafts import draft_from_checkout
 from workers.steps.guard import objection_to_draft
 from workers.steps.push import Pushed
 from workers.steps.report import listed
-from workers.steps.threads import answer_key, is_ours, thread_holding, thread_section
+from workers.steps.threads import answer_key, in_answer_to, is_finding, thread_holding, thread_section
 from workers.values import Draft, Status
 
 ThreadVerdict = Literal["fixed", "declined", "no-action"]
+MAX_REMEMBERED = 1000
 
 
 class ThreadAnswer(BaseModel):
@@ -49,8 +54,9 @@ class Fixes(BaseModel):
 
 class Judged(Value):
     index: int
-    verdict: ThreadVerdict
-    reply: str
+    verdict: ThreadVerdict | Literal["edited"]
+    """`edited` if the thread's file was changed by an agent that gives no verdicts, such as a script."""
+    reply: str = ""
 
 
 class Addressed(Value):
@@ -60,10 +66,11 @@ class Addressed(Value):
 
 @action("address-threads", "changed", "unchanged", slow=True)
 async def address_threads(context: Context, arguments: Arguments) -> Done:
-    threads, us = context.need(Tasks).threads, (await context.forge.identity()).user
+    tasks, us = context.need(Tasks), (await context.forge.identity()).user
     prompt = paragraphs(
+        section("What the maintainer wrote before the command", tasks.preamble),
         instructions_section(context),
-        *(thread_section(f"Thread {number}", thread, us) for number, thread in enumerate(threads, 1)),
+        *(thread_section(f"Thread {number}", thread, us) for number, thread in enumerate(tasks.threads, 1)),
         describe_change(context),
         await diff_section(context),
         section("The project's checks", "\n".join(check.command for check in await project_checks(context))),
@@ -76,16 +83,21 @@ async def address_threads(context: Context, arguments: Arguments) -> Done:
     draft = await draft_from_checkout(
         context, answer.summary or f"address review comments on {where}", answer.explanation
     )
+    outputs = draft, Addressed(answer.explanation, _judged(answer, tasks.threads, draft))
+    if not draft.commit:
+        return Done("unchanged", *outputs, note="The agent changed nothing.")
+    return Done("changed", *outputs, note=f"The agent changed {listed(draft.files)}.")
+
+
+def _judged(answer: Fixes, threads: Sequence[Thread], draft: Draft) -> tuple[Judged, ...]:
+    if not answer.threads:
+        return tuple(Judged(index, "edited") for index, one in enumerate(threads) if one.path in draft.files)
     given = {one.thread - 1: one for one in answer.threads if 1 <= one.thread <= len(threads)}
-    judged = tuple(
+    return tuple(
         Judged(index, one.verdict, one.reply)
         for index, one in given.items()
         if one.verdict != "fixed" or _backs_the_claim(draft, one, threads[index])
     )
-    outputs = draft, Addressed(answer.explanation, judged)
-    if not draft.commit:
-        return Done("unchanged", *outputs, note="The agent changed nothing.")
-    return Done("changed", *outputs, note=f"The agent changed {', '.join(draft.files[:10])}: {draft.summary}")
 
 
 def _backs_the_claim(draft: Draft, answer: ThreadAnswer, thread: Thread) -> bool:
@@ -103,40 +115,62 @@ async def answer_threads(context: Context, arguments: Arguments) -> Done:
     async def answer(judged: Judged) -> None:
         task = tasks.threads[judged.index]
         thread = thread_holding(now, task.comments[0].ref) if task.comments else None
-        if thread and not tasks.in_thread and judged.verdict != "no-action":
-            await context.writes.ensure_reply(thread, now, answer_key(task, us), _reply(judged, pushed))
-        if thread and judged.verdict == "fixed" and is_ours(thread.comments[0], us) and not thread.resolved:
-            await context.forge.resolve(thread)
+        if thread is None:
+            return
+        with suppress(Refused):  # a locked or deleted thread must not cost the others their answers
+            # Chat on the whole change asks for nothing, and is owed nothing.
+            if not tasks.in_thread and (thread.path or judged.verdict != "no-action"):
+                text = in_answer_to(thread, _reply(judged, task, pushed))
+                await context.writes.ensure_reply(thread, now, answer_key(task, us), text)
+            if judged.verdict == "fixed" and is_finding(thread.comments[0], us) and not thread.resolved:
+                await context.forge.resolve(thread)
 
-    await asyncio.gather(*map(answer, addressed.threads))
-    if tasks.in_thread and addressed.threads and (addressed.threads[0].verdict == "fixed" or not pushed):
-        text = _reply(addressed.threads[0], pushed)
+    await settle(map(answer, addressed.threads))
+    _remember(context, [tasks.threads[judged.index] for judged in addressed.threads], us)
+    only = addressed.threads[0] if tasks.in_thread and addressed.threads else None
+    if only and (only.verdict in ("fixed", "edited") or not pushed):
+        text = _reply(only, tasks.threads[0], pushed)
     else:
         text = _summary(tasks, addressed, pushed)
-    return Done(
-        "done",
-        Status(paragraphs(text, _caveats(context, pushed), tasks.left_out)),
-        note="Answered the threads.",
-    )
+    status = Status(paragraphs(text, _caveats(context, pushed), tasks.left_out))
+    return Done("done", status, note=f"{_tally(tasks, addressed)} {tasks.left_out}".strip())
 
 
-def _reply(judged: Judged, pushed: Pushed | None) -> str:
-    reason = prose(judged.reply, 1500)
+def _remember(context: Context, threads: Sequence[Thread], us: User) -> None:
+    if not context.repository.shadow:
+        keys = [answer_key(thread, us) for thread in threads if thread.comments]
+        context.keep(DealtWith((*(context.note(DealtWith) or DealtWith()).keys, *keys)[-MAX_REMEMBERED:]))
+
+
+def _reply(judged: Judged, thread: Thread, pushed: Pushed | None) -> str:
+    if judged.verdict == "edited" and pushed:
+        return (
+            f"Changed {code(thread.path)} in {pushed.commit[:7]}. "
+            "The agent did not say whether that settles this."
+        )
     if judged.verdict == "fixed" and pushed:
-        return f"Fixed in {pushed.commit[:7]}: {reason}"
-    return f"This is not recommended because: {reason}" if judged.verdict == "declined" else reason
+        opening = f"Fixed in {pushed.commit[:7]}"
+    elif judged.verdict == "declined":
+        opening = "This is not recommended because"
+    else:
+        opening = "I changed nothing for this"
+    return prose(f"{opening}: {judged.reply.strip() or 'the agent gave no details.'}", 1500)
+
+
+def _tally(tasks: Tasks, addressed: Addressed) -> str:
+    verdicts = {judged.index: judged.verdict for judged in addressed.threads}
+    counts = Counter(verdicts.get(index) for index, thread in enumerate(tasks.threads) if thread.comments)
+    words = (
+        ("fixed", counts["fixed"]),
+        ("edited with no verdict from the agent", counts["edited"]),
+        ("declined", counts["declined"]),
+        ("needed nothing", counts["no-action"]),
+        ("left open with no edit of mine", counts[None]),
+    )
+    return f"Threads: {', '.join(f'{count} {what}' for what, count in words if count)}." * bool(counts)
 
 
 def _summary(tasks: Tasks, addressed: Addressed, pushed: Pushed | None) -> str:
-    verdicts = [judged.verdict for judged in addressed.threads]
-    counts = {
-        "fixed": verdicts.count("fixed"),
-        "declined": verdicts.count("declined"),
-        "needed nothing": verdicts.count("no-action"),
-        "left open, as no edit of mine answers them": sum(bool(t.comments) for t in tasks.threads)
-        - len(verdicts),
-    }
-    tally = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
     if pushed is None:
         # Without a commit, an explanation may be a claim that nothing backs.
         headline, explanation = (
@@ -148,7 +182,7 @@ def _summary(tasks: Tasks, addressed: Addressed, pushed: Pushed | None) -> str:
             f"**Pushed {pushed.commit[:7]}**, changing {listed(pushed.draft.files)}.",
             addressed.explanation,
         )
-    return paragraphs(headline + f" Threads: {tally}." * bool(tally), prose(explanation, 1500))
+    return paragraphs(f"{headline} {_tally(tasks, addressed)}".strip(), prose(explanation, 1500))
 
 
 def _caveats(context: Context, pushed: Pushed | None) -> str:

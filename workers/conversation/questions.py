@@ -4,16 +4,18 @@ import asyncio
 
 from pydantic import BaseModel, Field
 
-from pipeline_worker.agents.prompts import paragraphs
+from pipeline_worker.agents.prompts import cut_middle, paragraphs
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.errors import NeedsPerson
 from pipeline_worker.text.markdown import prose
 from workers.context import Context
-from workers.steps.agent import describe_change, diff_section, prompt_file, take_turn
-from workers.steps.threads import substance, thread_holding, thread_section
+from workers.routing.messages import why
+from workers.steps.agent import describe_change, diff_section, prompt_file, section, take_turn
+from workers.steps.threads import public, thread_holding, thread_section
 from workers.values import Request, Status
 
 MAX_ANSWER_CHARS = 8000
+MAX_RECORD_CHARS = 6000
 
 
 class Reply(BaseModel):
@@ -25,10 +27,12 @@ async def answer_question(context: Context, arguments: Arguments) -> Done:
     request, us = context.need(Request), (await context.forge.identity()).user
     threads, diff = await asyncio.gather(context.forge.threads(context.change.number), diff_section(context))
     thread = request.comment and thread_holding(threads, request.comment)
+    record = why(await context.services.journal.about(context.subject.repo, context.subject.number))
     prompt = paragraphs(
         describe_change(context),
         diff,
-        thread_section("The thread that it was asked in", substance(thread, us), us) if thread else "",
+        section("Your own record", cut_middle(record, MAX_RECORD_CHARS)),
+        thread_section("The thread that it was asked in", public(thread), us) if thread else "",
         f"## The maintainer's question\n\n{request.text}",
     )
     instructions = prompt_file("workers.conversation", "ask")

@@ -2,12 +2,15 @@
 
 import asyncio
 
+from msgspec.structs import replace
+
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.forge.writes import key_of, said_in
 from pipeline_worker.model import Thread, User, Value
 from workers.context import Context
+from workers.routing.commands import names_of, preamble
 from workers.steps.report import counted
-from workers.steps.threads import answer_key, is_ours, substance, thread_holding, trusted_part
+from workers.steps.threads import answer_key, is_finding, is_ours, substance, thread_holding, trusted_part
 from workers.values import Request, Status
 
 MAX_THREADS = 50
@@ -18,6 +21,14 @@ class Tasks(Value):
     in_thread: bool = False
     """The command was given inside the one thread, so its answer is that thread's."""
     left_out: str = ""
+    preamble: str = ""
+    """What the maintainer wrote before the command, unless the thread shows it."""
+
+
+class DealtWith(Value):
+    """The lane's note of the `answer_key` of threads that have had a verdict. Not all get a reply with it."""
+
+    keys: tuple[str, ...] = ()
 
 
 @action("collect-threads", "found", "nothing")
@@ -26,52 +37,58 @@ async def collect_threads(context: Context, arguments: Arguments) -> Done:
     context.code.fetch()
     threads = await context.forge.threads(context.change.number)
     here = request.comment and thread_holding(threads, request.comment)
-    if here and (here.path or not _is_only_our_report(here, us)):
+    if here and (here.path or _has_their_words(substance(here, us), us)):
         tasks = await _one_thread(context, substance(here, us), us)
-        found = bool(tasks.threads[0].comments)
     else:
         tasks = await _open_threads(context, threads, us, include_own="--include-own" in request.flags)
-        found = bool(tasks.threads)
-    if found or request.text:
-        return Done("found", tasks, note=f"Taking up {counted(len(tasks.threads), 'thread')}.")
+    if here and request.comment and not here.path:
+        asking = next(comment for comment in here.comments if comment.ref.id == request.comment.id)
+        tasks = replace(tasks, preamble=preamble(asking.body, names_of(us)))
+    count = sum(bool(thread.comments) for thread in tasks.threads)
+    if count or request.text or tasks.preamble:
+        return Done("found", tasks, note=f"Taking up {counted(count, 'thread')}." * bool(count))
     advice = "Tell me what to change after `fix`, or say `fix ci` for a red pipeline."
     return Done(
         "nothing",
         Status(f"**I see no open comment to act on.** {tasks.left_out} {advice}".replace("  ", " ")),
+        note=f"Found no open comment to act on. {tasks.left_out}".strip(),
     )
 
 
-def _is_only_our_report(thread: Thread, us: User) -> bool:
-    """GitLab makes a thread of a top-level command as soon as we answer it."""
-    return all(is_ours(comment, us) for comment in substance(thread, us).comments)
+def _has_their_words(thread: Thread, us: User) -> bool:
+    """GitLab makes a thread of a top-level command as soon as we answer it, and such a one has none."""
+    return not all(is_ours(comment, us) for comment in thread.comments)
 
 
 async def _one_thread(context: Context, thread: Thread, us: User) -> Tasks:
     trusted = await trusted_part(context, thread, us)
-    withheld = len(thread.comments) - len(trusted.comments)
-    return Tasks((trusted,), True, _untrusted(withheld, "comment"))
+    withheld = [c for c in thread.comments if c not in trusted.comments and not is_ours(c, us)]
+    return Tasks((trusted,), True, _untrusted(len(withheld), "comment"))
 
 
 async def _open_threads(context: Context, threads: list[Thread], us: User, *, include_own: bool) -> Tasks:
     answered = {key_of(comment) for comment in said_in(threads) if is_ours(comment, us)}
-    candidates = [
-        thread for thread in (substance(t, us) for t in threads if not t.resolved) if thread.comments
-    ]
-    own = [thread for thread in candidates if is_ours(thread.comments[0], us) and thread.path]
-    theirs = [thread for thread in candidates if not is_ours(thread.comments[0], us)]
-    parts = await asyncio.gather(
-        *(trusted_part(context, thread, us) for thread in theirs + own * include_own)
-    )
-    trusted = [thread for thread in parts if any(include_own or not is_ours(c, us) for c in thread.comments)]
-    waiting = [thread for thread in trusted if answer_key(thread, us) not in answered]
+    answered.update((context.note(DealtWith) or DealtWith()).keys)
+    unresolved = [substance(thread, us) for thread in threads if not thread.resolved]
+    candidates = [t for t in unresolved if _has_their_words(t, us) or _is_own(t, us)]
+    parts = await asyncio.gather(*(trusted_part(context, thread, us) for thread in candidates))
+    trusted = [thread for thread in parts if thread.comments]
+    new = [thread for thread in trusted if answer_key(thread, us) not in answered]
+    waiting = [thread for thread in new if include_own or not _is_own(thread, us)]
+    done, own = len(trusted) - len(new), len(new) - len(waiting)
     notes = [
         _untrusted(len(parts) - len(trusted), "thread"),
-        f"`fix --include-own` takes my {counted(len(own), 'open finding')} too."
-        * bool(own and not include_own),
+        f"I have dealt with {counted(done, 'open thread')} already; `fix` inside one takes it up again."
+        * bool(done and not waiting),
+        f"`fix --include-own` takes my {counted(own, 'open finding')} too." * bool(own),
         f"I took the first {MAX_THREADS} threads; say `fix` again for the rest."
         * (len(waiting) > MAX_THREADS),
     ]
     return Tasks(tuple(waiting[:MAX_THREADS]), False, " ".join(filter(None, notes)))
+
+
+def _is_own(thread: Thread, us: User) -> bool:
+    return any(is_finding(comment, us) for comment in thread.comments)
 
 
 def _untrusted(count: int, noun: str) -> str:

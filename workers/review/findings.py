@@ -14,9 +14,8 @@ from pipeline_worker.settings.review import SEVERITIES, Severity
 from pipeline_worker.text.secrets import REDACTED, redact
 from workers.review.anchors import Place, locate, squeezed
 from workers.review.hunks import visible
-from workers.steps.threads import is_ours
+from workers.steps.threads import FINDING_PREFIX, is_finding
 
-KEY_PREFIX = "finding:"
 MAX_TITLE = 120
 MAX_QUOTE = 200
 MAX_BODY = 1500
@@ -73,7 +72,7 @@ def placed(reported: Reported, files: Mapping[str, FileDiff], head: str) -> Find
     title = redact(squeezed(reported.title))[:MAX_TITLE]
     spot = digest(place.quote or title, place.twins_before)
     return Finding(
-        key=f"{KEY_PREFIX}{spot}:{head[:12]}:{digest(path)}",
+        key=f"{FINDING_PREFIX}{spot}:{head[:12]}:{digest(path)}",
         path=path,
         line=place.line,
         title=title,
@@ -117,8 +116,7 @@ def repeats(new: Finding, old: Finding) -> bool:
 
 def our_threads(threads: Iterable[Thread], us: User) -> dict[str, Thread]:
     """The threads that our findings began, by key."""
-    begun = ((key_of(thread.comments[0]), thread) for thread in threads if is_ours(thread.comments[0], us))
-    return {key: thread for key, thread in begun if key.startswith(KEY_PREFIX)}
+    return {key_of(thread.comments[0]): thread for thread in threads if is_finding(thread.comments[0], us)}
 
 
 def as_they_stand(

@@ -13,11 +13,11 @@ from workers.review.hunks import visible
 from workers.review.packing import NO_ROOM, TOO_LARGE
 from workers.review.values import Point
 from workers.steps.report import counted, listed
+from workers.steps.threads import in_answer_to
 
 AGAIN = "`@pipeline-worker review`"
 LAST_ROUND = f"That was my last automatic review here (`review.max_rounds`). Comment {AGAIN} for more."
 MAX_LISTED = 30
-MAX_QUOTED = 200
 
 
 def line_comment(finding: Finding, dialect: Dialect) -> str:
@@ -30,9 +30,7 @@ def line_comment(finding: Finding, dialect: Dialect) -> str:
 
 def reply(point: Point, thread: Thread) -> str:
     opening = "Confirmed:" if point.verdict == "confirm" else "This is not recommended because:"
-    words = " ".join(thread.comments[0].body.split())
-    quoted = f"> {link('Comment', point.url)}: {code(words[:MAX_QUOTED] + '…' * (len(words) > MAX_QUOTED))}"
-    return paragraphs("" if thread.threaded else quoted, prose(f"{opening} {point.reply}", MAX_BODY))
+    return in_answer_to(thread, prose(f"{opening} {point.reply}", MAX_BODY))
 
 
 def summary(

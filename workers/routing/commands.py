@@ -100,12 +100,28 @@ def names_of(us: User) -> set[str]:
 
 def parse_command(body: str, names: Collection[str]) -> Command | None:
     """The first command in `body` that is addressed to one of `names`; failing that, the first question."""
-    handles = "|".join(re.escape(name.lstrip("@").removesuffix("[bot]")) for name in names if name)
-    mention = _words(rf"(?<![^\W_]|[/\\])@(?:{handles})(?>(?:\[bot\])?)(?![^\W_]|[-_./]+\w)")
-    if not handles or not mention.search(body):
+    mention = _mention(names)
+    if not mention.search(body):
         return None
-    text = unix_lines(body[:LONGEST]).removeprefix("\ufeff")
-    return min(_commands(text, mention), key=lambda command: command.verb not in VERBS, default=None)
+    commands = _commands(_cleaned(body), mention)
+    return min(commands, key=lambda command: command.verb not in VERBS, default=None)
+
+
+def preamble(body: str, names: Collection[str]) -> str:
+    """What a comment says before it turns to the bot, unless that is only a greeting."""
+    text = _cleaned(body)
+    match = _mention(names).search(_mask(text))
+    before = HTML_COMMENT.sub("", text[: match.start()]).strip() if match else ""
+    return "" if GREETING.fullmatch(before) else before
+
+
+def _mention(names: Collection[str]) -> re.Pattern[str]:
+    handles = "|".join(re.escape(name.lstrip("@").removesuffix("[bot]")) for name in names if name) or "(?!)"
+    return _words(rf"(?<![^\W_]|[/\\])@(?:{handles})(?>(?:\[bot\])?)(?![^\W_]|[-_./]+\w)")
+
+
+def _cleaned(body: str) -> str:
+    return unix_lines(body[:LONGEST]).removeprefix("\ufeff")
 
 
 def _commands(text: str, mention: re.Pattern[str]) -> Iterator[Command]:

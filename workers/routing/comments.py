@@ -8,7 +8,7 @@ from pipeline_worker.errors import Problem
 from pipeline_worker.events import Event
 from pipeline_worker.forge.protocol import Forge
 from pipeline_worker.forge.writes import key_of
-from pipeline_worker.model import Comment
+from pipeline_worker.model import Comment, CommentRef
 from pipeline_worker.settings.repository import CONFIG_FILE
 from pipeline_worker.store.lane import Signal, SignalKind
 from workers.feature import Verb
@@ -91,6 +91,7 @@ async def _obey(situation: Situation, verbs: Mapping[str, Verb], comment: Commen
         id, command.verb, comment.author, command.text, tuple(command.flags), ref, comment.created_at
     )
     if answer := await _immediate_answer(situation, verbs, command):
+        await _react(repository.forge, ref)
         await repository.writes(situation.retry).ensure_answer(ref, f"answer:{id}", answer)
         return
     if kind := CONTROLS.get(command.verb):
@@ -102,8 +103,12 @@ async def _obey(situation: Situation, verbs: Mapping[str, Verb], comment: Commen
     # The work starts while the reaction is on its way. Should routing be repeated, the lane knows the id.
     await repository.services.lanes.send(situation.signals)
     situation.signals.clear()
-    with suppress(Problem):
-        await repository.forge.react(ref)
+    await _react(repository.forge, ref)
+
+
+async def _react(forge: Forge, ref: CommentRef) -> None:
+    with suppress(Problem):  # a courtesy, which must not cost the answer
+        await forge.react(ref)
 
 
 async def _immediate_answer(situation: Situation, verbs: Mapping[str, Verb], command: Command) -> str:

@@ -8,7 +8,8 @@ from pipeline_worker.model import Comment
 from pipeline_worker.store.journal import Entry
 from pipeline_worker.text.markdown import code, fenced, link, prose
 
-WHY_ENTRIES = 40
+WHY_LINES = 40
+WHY_STEPS = 10
 NOT_A_WRITER = "I take requests only from people with write access to this repository."
 CONTROLS_HELP = {
     "apply": "Commit the patch that I have suggested.",
@@ -42,11 +43,22 @@ def bad_config(problem: str) -> str:
 
 
 def why(entries: Sequence[Entry]) -> str:
+    """One line for each decision, and one for each stretch of a run's work."""
     distinct = [next(same) for _, same in groupby(entries, lambda entry: entry.text)]
-    lines = [
-        f"- {datetime.fromtimestamp(entry.at, UTC):%b %d %H:%M} {prose(' '.join(entry.text.split()), 500)}"
-        for entry in distinct[-WHY_ENTRIES:]
-    ]
-    if not lines:
+    stretches = [list(steps) for _, steps in groupby(distinct, lambda entry: entry.run or entry.text)]
+    if not stretches:
         return "I have no record of any event here in the last 30 days."
+    lines = map(_line, stretches[-WHY_LINES:])
     return "\n".join(["What I did or ignored here, oldest first (times in UTC):", "", *lines])
+
+
+def _line(steps: Sequence[Entry]) -> str:
+    said = [_sentence(step.text) for step in steps]
+    if len(said) > WHY_STEPS:
+        said[WHY_STEPS // 2 : -WHY_STEPS // 2] = ["…"]
+    return f"- {datetime.fromtimestamp(steps[0].at, UTC):%b %d %H:%M} {' '.join(said)}"
+
+
+def _sentence(text: str) -> str:
+    line = " ".join(prose(" ".join(text.split()), 500).split())
+    return line if line.endswith((".", "…", "?", "!")) else f"{line}."

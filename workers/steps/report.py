@@ -7,10 +7,11 @@ from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.agents.protocol import Usage
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.model import Comment, CommentRef, Value
-from pipeline_worker.text.markdown import code, details, fenced, prose
+from pipeline_worker.text.markdown import code, prose
 from workers.context import Context
 from workers.steps.agent import TurnTaken
-from workers.steps.gate import MAX_SHOWN_CHARS, Shown, open_offer
+from workers.steps.gate import Shown, open_offer
+from workers.steps.patches import patch_block
 from workers.values import Hushed, Status
 
 
@@ -32,18 +33,9 @@ async def standing(context: Context) -> str:
     if run.state == "stopped":
         owed = context.latest(Told) or (context.request and not context.latest(Hushed))
         return f"**Stopped.** {prose(run.problem)}" if owed else ""
-    return paragraphs(status.text, status.patch and await _shown(context, status.patch)) if status else ""
-
-
-async def _shown(context: Context, key: str) -> str:
-    patch = (await context.services.records.blob(key)).decode(errors="backslashreplace")
-    if len(patch) > MAX_SHOWN_CHARS:
-        return details(
-            f"The first {MAX_SHOWN_CHARS:,} of the patch's {len(patch):,} characters",
-            fenced(patch[:MAX_SHOWN_CHARS], "diff"),
-        )
-    shown = fenced(patch, "diff")
-    return shown if patch.count("\n") <= 40 else details("The patch", shown)
+    if status and status.patch:
+        return paragraphs(status.text, patch_block(await context.services.records.blob(status.patch)))
+    return status.text if status else ""
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:

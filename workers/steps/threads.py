@@ -7,14 +7,17 @@ from msgspec.structs import replace
 
 from pipeline_worker.forge.writes import key_of
 from pipeline_worker.model import Comment, CommentRef, Thread, User
+from pipeline_worker.text.markdown import code, link
 from workers.context import Context
-from workers.routing.commands import names_of, parse_command
+from workers.routing.commands import names_of, parse_command, preamble
 from workers.steps.agent import section
 from workers.trust import is_writer
 
 SCANNERS = {"sonar": "SonarQube", "checkmarx": "Checkmarx", "coderabbit": "CodeRabbit"}
 MAX_COMMENT_CHARS = 4000
 MAX_COMMENTS = 20
+MAX_QUOTED = 200
+FINDING_PREFIX = "finding:"
 
 
 def is_ours(comment: Comment, us: User) -> bool:
@@ -22,18 +25,36 @@ def is_ours(comment: Comment, us: User) -> bool:
     return comment.author.id == us.id and bool(key_of(comment))
 
 
+def is_finding(comment: Comment, us: User) -> bool:
+    return is_ours(comment, us) and key_of(comment).startswith(FINDING_PREFIX)
+
+
 def thread_holding(threads: Iterable[Thread], ref: CommentRef) -> Thread | None:
     return next((thread for thread in threads if thread.holds(ref)), None)
 
 
+def public(thread: Thread) -> Thread:
+    """Without internal notes, whose text must not reach a public answer."""
+    return replace(thread, comments=tuple(comment for comment in thread.comments if not comment.internal))
+
+
 def substance(thread: Thread, us: User) -> Thread:
-    """Without internal notes, whose text must not reach a public answer, and without commands to us."""
-    kept = [
-        c
-        for c in thread.comments
-        if not c.internal and (is_ours(c, us) or not parse_command(c.body, names_of(us)))
-    ]
+    """The public comments, less commands to us. On a line, the words before a command still make a point."""
+    names, kept = names_of(us), []
+    for comment in public(thread).comments:
+        if is_ours(comment, us) or not parse_command(comment.body, names):
+            kept.append(comment)
+        elif thread.path and (point := preamble(comment.body, names)):
+            kept.append(replace(comment, body=point))
     return replace(thread, comments=tuple(kept))
+
+
+def in_answer_to(thread: Thread, text: str) -> str:
+    """Where the forge has no replies, the answer has to show what it answers."""
+    first = thread.comments[0]
+    words = " ".join(first.body.split())
+    quoted = f"> {link('Comment', first.url)}: {code(words[:MAX_QUOTED] + '…' * (len(words) > MAX_QUOTED))}"
+    return text if thread.threaded else f"{quoted}\n\n{text}"
 
 
 def scanner_of(comment: Comment) -> str:
@@ -79,7 +100,7 @@ async def _is_trusted(context: Context, comment: Comment, us: User) -> bool:
     author = comment.author
     if is_ours(comment, us):
         # Our answers to outsiders' threads may quote them, so only findings count.
-        return key_of(comment).startswith("finding:")
+        return is_finding(comment, us)
     # The whole login: on GitHub a person may hold an App's name without its `[bot]`.
     if author.login.casefold() in {
         login.casefold().removeprefix("@") for login in context.config.trusted_bots
