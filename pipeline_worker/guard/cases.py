@@ -1,6 +1,6 @@
 """Tests, and rows in tables of cases, that no longer run."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -39,7 +39,7 @@ def _lost_tests(edits: list[Edit]) -> Iterator[Finding]:
     # A renamed test is one lost and one gained. Whether it still checks the same is asked of its assertions.
     renames = Counter(case.edit.home for case in gained if not case.group)
     tables = {edit.home for edit in edits if gains_table(edit)}
-    retired = {edit: _plain_functions(edit, new) for edit, new in _by_edit(new, lost).items()}
+    retired = {edit: _retired(edit) for edit in {case.edit for case in lost}}
     for case in _hiding(gained, new):
         yield case.edit.new.finding("deleted-test", "Hides a test behind another of the same name", case.row)
     for case in lost:
@@ -58,13 +58,6 @@ def _hiding(gained: list[Case], new: list[Case]) -> list[Case]:
     return [case for case in gained if uses[case.edit.file.path, case.name] > 1]
 
 
-def _by_edit(cases: list[Case], wanted: list[Case]) -> dict[Edit, set[str]]:
-    names = defaultdict(set)
-    for case in cases:
-        names[case.edit].add(case.name)
-    return {case.edit: names[case.edit] for case in wanted}
-
-
 def _tests(edit: Edit, side: Side) -> Iterator[Case]:
     code = side.views["code"]
     for match in for_language("test", side).finditer(side.views["text"]):
@@ -74,9 +67,13 @@ def _tests(edit: Edit, side: Side) -> Iterator[Case]:
             yield Case(edit, side.row(match.start()), name, match[0].startswith("class "))
 
 
-def _plain_functions(edit: Edit, tests: set[str]) -> set[str]:
-    names = pattern("tests", "function").findall(edit.new.views["code"])
-    return {_stem(name) for name in names if name not in tests} - {_stem(name) for name in tests}
+def _retired(edit: Edit) -> set[str]:
+    """The stems of functions that are no tests, and were either tests or absent before."""
+    old, new = ({case.name for case in _tests(edit, side)} for side in (edit.old, edit.new))
+    before, after = (
+        set(pattern("tests", "function").findall(side.views["code"])) for side in (edit.old, edit.new)
+    )
+    return set(map(_stem, (after - new) - (before - old))) - set(map(_stem, new))
 
 
 def _stem(name: str) -> str:

@@ -47,20 +47,22 @@ def _rows_of_new_tests(side: Side, old: list[Assertion], new: list[Assertion]) -
 
 def _early_exits(side: Side, assertions: set[int]) -> Iterator[int]:
     for row, line in enumerate(side.code_lines):
-        if not pattern("tests", "early_exit").search(line[:300]) or not _in_test(side, row):
-            continue
-        parent = side.parents[row]
-        # Leaving after a check or a reported failure is how Go and table tests are written.
-        branch = parent is not None and not _starts_test(side, parent)
-        if branch and parent is not None and assertions.intersection(range(max(parent, row - NEARBY), row)):
+        if not pattern("tests", "early_exit").search(line[:300]):
             continue
         following = next((later for later in side.code_lines[row + 1 : row + NEARBY] if later.strip()), "")
-        if (
-            assertions.intersection(range(row + 1, row + NEARBY))
-            or branch
-            or indent(following) >= indent(line)
-        ):
+        goes_on = indent(following) >= indent(line)
+        ahead = assertions.intersection(range(row + 1, row + NEARBY))
+        if goes_on and ahead and line.strip(" \t;") == "return":
+            # What follows can never run, wherever the test may begin.
             yield row
+        elif _in_test(side, row):
+            parent = side.parents[row]
+            if parent is None or _starts_test(side, parent):
+                if ahead or goes_on:
+                    yield row
+            # Leaving after a check or a reported failure is how Go and table tests are written.
+            elif not assertions.intersection(range(max(parent, row - NEARBY), row)):
+                yield row
 
 
 def _starts_test(side: Side, row: int) -> bool:

@@ -55,7 +55,7 @@ def _applies(rule: Rule, edit: Edit) -> bool:
 
 def _hits(rule: Rule, edit: Edit, side: Side) -> Iterator[Hit]:
     for match in any_of(rule["match"]).finditer(side.views[rule.get("view", "code")]):
-        rows = (side.row(match.end() - 1), side.row(match.start()))
+        rows = range(side.row(match.end() - 1), side.row(match.start()) - 1, -1)
         row = next(filter(side.changed, rows), None)
         if row is not None and not _excused(rule, edit, side, row):
             yield Hit(edit, side, row, _words(rule, match))

@@ -125,8 +125,10 @@ def _status_lost(old: list[Check], new: list[Check]) -> Iterator[Finding]:
     before = {check.followed_by for check in old}
     for check in new:
         if check.followed_by in {";", "|", "&"} - before:
-            nearby = "\n".join(check.side.text_lines[max(check.row - 30, 0) : check.row + 5])
-            if not pattern("scripts", "keeps_status").search(nearby):
+            # Only pipefail reaches down from above.
+            first = max(check.row - 30, 0) if check.followed_by == "|" else check.row
+            nearby = "\n".join(check.side.text_lines[first : check.row + 5])
+            if not pattern("scripts", "keeps_status", check.followed_by).search(nearby):
                 yield check.side.finding("neutered-script", "Loses a check's exit status", check.row)
 
 

@@ -54,10 +54,20 @@ def is_value(token: str) -> bool:
 
 
 def holds_tests(edit: Edit) -> bool:
-    if any({"test", "source"} <= side.kinds or "test-script" in side.kinds for side in (edit.old, edit.new)):
-        return True
-    sources = (edit.old.heading, *edit.old.lines, *edit.new.lines)
-    return "rust" in edit.kinds and any(map(pattern("tests", "inline_tests").search, sources))
+    return any(_tests_start(side) is not None for side in (edit.old, edit.new))
+
+
+def _tests_start(side: Side) -> int | None:
+    """The offset at which test code begins. Rust keeps it below the code under test, in the same file."""
+    if {"test", "source"} <= side.kinds or "test-script" in side.kinds:
+        return 0
+    if "rust" not in side.kinds:
+        return None
+    marker = pattern("tests", "inline_tests")
+    if marker.search(side.heading):
+        return 0
+    match = marker.search(side.views["raw"])
+    return match.start() if match else None
 
 
 def gains_table(edit: Edit) -> bool:
@@ -89,7 +99,7 @@ def assertions_in(edit: Edit, side: Side) -> Iterator[Assertion]:
     code, text = side.views["code"], side.views["text"]
     starts = [
         match.start()
-        for match in for_language("assertion", side).finditer(code)
+        for match in for_language("assertion", side).finditer(code, _tests_start(side) or 0)
         if not pattern("tests", "declaration").match(side.code_lines[side.row(match.start())][:200])
     ]
     done = 0
