@@ -128,3 +128,18 @@ async def test_a_pasted_marker_silences_no_finding_even_past_a_hundred_threads(w
 
     assert "1 finding." in await review(world, change)
     assert (len(change.threads), len(pasted.bot_replies)) == (103, 1)
+
+
+@one_forge
+async def test_one_review_judges_more_than_a_hundred_open_threads(world):
+    change = await open_change(world)
+    world.forge.send_webhooks_to(None)
+    threads = [await change.add_thread(world.maintainer, "rows.py", 1, f"Point {n}.") for n in range(101)]
+    world.forge.send_webhooks_to(world.url)
+    will_find(world)
+    will_judge(world, ("confirm", "It is."), when="Point 100.")
+    for first in ("Point 0.", "Point 50."):
+        will_judge(world, *["none"] * 50, when=first)
+
+    assert "1 confirmed thread.**" in await review(world, change)
+    assert len(threads[-1].bot_replies) == 1

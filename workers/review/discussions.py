@@ -26,7 +26,8 @@ from workers.review.values import Discussion, Judgement, Plan, Point
 from workers.steps.report import counted
 from workers.steps.threads import is_ours, substance, thread_section, trusted_part
 
-MAX_THREADS = 50
+MAX_THREADS = 300
+THREADS_PER_TURN = 50
 MAX_OUTSIDERS = 6
 MAX_DIFF_CHARS = 40_000
 TRUSTED = -1
@@ -114,8 +115,8 @@ def _batches(views: Sequence[View], us: User, room: int) -> Iterator[list[View]]
     batch: list[View] = []
     used = 0
     for view in views:
-        size = len(_shown(MAX_THREADS, view, us, room)) + len("\n\n")
-        if used + size > room:
+        size = len(_shown(THREADS_PER_TURN, view, us, room)) + len("\n\n")
+        if used + size > room or len(batch) == THREADS_PER_TURN:
             yield batch
             batch, used = [], 0
         batch.append(view)

@@ -16,6 +16,7 @@ from workers.review.anchors import Place, locate, squeezed
 from workers.review.hunks import visible
 from workers.steps.threads import FINDING_PREFIX, is_finding
 
+NEARBY_LINES = 30
 MAX_TITLE = 120
 MAX_QUOTE = 200
 MAX_BODY = 1500
@@ -111,7 +112,9 @@ def ranked(findings: Iterable[Finding]) -> list[Finding]:
 def repeats(new: Finding, old: Finding) -> bool:
     """A problem that was fixed and has come back is news."""
     same_words = (new.path, new.title.casefold()) == (old.path, old.title.casefold())
-    return old.state != "fixed" and (new.spot == old.spot or same_words)
+    # A title such as "SQL injection" fits many lines.
+    elsewhere = new.anchor is not None and abs(new.line - old.line) > NEARBY_LINES
+    return old.state != "fixed" and (new.spot == old.spot or (same_words and not elsewhere))
 
 
 def our_threads(threads: Iterable[Thread], us: User) -> dict[str, Thread]:

@@ -16,7 +16,7 @@ from workers.review.findings import Finding, as_they_stand, our_threads
 from workers.review.hunks import visible
 from workers.review.packing import Pack, Room, pack
 from workers.review.reading import FIND
-from workers.review.rounds import head_start, settings_digest
+from workers.review.rounds import head_start, instructed, settings_digest
 from workers.review.selection import Selection
 from workers.review.steering import steering_files, steers
 from workers.review.turns import put_prompt
@@ -88,7 +88,7 @@ async def _portions(
         pack, files, Room(spare, most_files, context.config.review.max_chars)
     )
     homes = {path: index for index, each in enumerate(packs) for path in each.paths}
-    unsettled = [one for one in known if one.state == "open" and not one.raised_at(context.head)]
+    unsettled = await _to_recheck(context, known)
 
     async def portion(index: int, own: Pack) -> Portion:
         # A finding whose file has not changed goes to the first turn: an edit elsewhere may have fixed it.
@@ -102,6 +102,16 @@ async def _portions(
         return Portion(index, await put_prompt(context, prompt), tuple(own.paths), keys, tuple(masked))
 
     return [await portion(index, own) for index, own in enumerate(packs)], unread
+
+
+async def _to_recheck(context: Context, known: Sequence[Finding]) -> list[Finding]:
+    """None under instructions from somebody whose work this is, which could have them all called fixed."""
+    unsettled = [one for one in known if one.state == "open" and not one.raised_at(context.head)]
+    if unsettled and context.request and instructed(context):
+        interested = {context.change.author.id, *await context.forge.pushers(context.change)}
+        if context.request.user.id in interested:
+            return []
+    return unsettled
 
 
 async def _steering(context: Context, issue: Issue | None, files: Sequence[FileDiff]) -> tuple[str, ...]:
