@@ -3,12 +3,14 @@
 import hashlib
 import re
 from collections.abc import Iterable
+from itertools import dropwhile
 
 from pipeline_worker.distill.lines import Grade, Line, Zone
 from pipeline_worker.distill.patterns import patterns
 
 MOST = 40
 NEAR_END = 30
+LAST_WORDS = 10
 RUNNER_VERDICT = "ERROR: Job failed"
 """GitLab's last line, which holds the cause when the runner itself failed."""
 
@@ -18,8 +20,12 @@ VOLATILE = [
         # pytest words one failure by its verbosity and cuts the message to the terminal's width.
         (r"^(FAILED|ERROR) (\S+(?:\.py\b|::).*?)(?: - .*)?$", r"\1 \2"),
         (r"^(\S+::.+) (FAILED|ERROR)\b.*", r"\2 \1"),
-        (r"^(?:E +|\d+\) +|\[ERROR\] +|Error: (?=\S+:\d))|(?<=^not ok) \d+", ""),
-        (r"^(?:/\S*/)?(?:ba|da|z)?sh: (?:line )?\d+: |^\S+: line \d+: ", ""),
+        # So do unittest, node and ruff, by their reporter, and shells by their make.
+        (r"^(\w+ \(\S+\)) \.\.\. (FAIL|ERROR)$", r"\2: \1"),
+        (r"^(?:not ok(?: \d+)?(?: -)?|✖) ", "FAILED "),
+        (r"^(?:E +|\d+\) +|\[ERROR\] +|Error: (?=\S+:\d))|(?<=\d) \[\*\]", ""),
+        (r"^\S+: (?:line )?\d+: ", ""),
+        (r": command not found$", ": not found"),
         (r"\\+", "/"),
         (r"\b([a-z]+://)(?:[^\s/@]+@)?([^\s/:]+)(?::\d+)?([^\s?'\")]*)[^\s'\")]*", r"\1\2\3"),
         (r"(?:/tmp|/var/folders|/Temp|/_temp)/(?:[^\s/:'\"]+/)*(?:tmp|\.tmp)[\w.-]+(?![\w./-])", "<tmp>"),
@@ -64,15 +70,19 @@ def cause_lines(lines: list[Line]) -> list[int]:
         for index, line in enumerate(lines)
         if line.zone is Zone.FAILED and line.grade is not Grade.ROUTINE and not line.command
     ]
-    ending = failed[-NEAR_END:]
+    ending, last_words = failed[-NEAR_END:], failed[-LAST_WORDS:]
     tiers = (
         (i for i in failed if lines[i].grade is Grade.CAUSE or lines[i].flagged),
         (i for i in ending if lines[i].grade is Grade.TROUBLE or lines[i].body.startswith(RUNNER_VERDICT)),
-        (i for i in ending if patterns("secret").find(lines[i].body)),
-        # With nothing worse to show, warnings were errors.
-        (i for i in failed[-NEAR_END // 3 :] if lines[i].grade is Grade.WARNING),
+        # With nothing worse to show, a mild complaint was the error, unless what follows it was.
+        dropwhile(lambda i: not _complains(lines[i]), last_words),
     )
     return next(filter(None, ([i for i in tier if _specific(lines[i])] for tier in tiers)), [])
+
+
+def _complains(line: Line) -> bool:
+    mild = line.grade in (Grade.WARNING, Grade.HINT) or patterns("secret").find(line.body)
+    return bool(mild) and not patterns("quoted").find(line.body)
 
 
 def _specific(line: Line) -> bool:
@@ -88,7 +98,9 @@ def headline(lines: list[Line], named: list[int], values: list[float]) -> int | 
         body = lines[index].body
         return values[index] * min(len(body.strip("_=- ")), 50) * (2 if patterns("message").find(body) else 1)
 
-    return max(named or range(len(lines)), key=worth, default=None)
+    said = (i for i, line in enumerate(lines) if line.zone is Zone.FAILED and line.grade is Grade.PLAIN)
+    # A script's last line says more than its exit code does.
+    return max(named or list(said)[-1:] or range(len(lines)), key=worth, default=None)
 
 
 def causes(lines: list[Line], indexes: list[int]) -> tuple[str, ...]:
@@ -126,7 +138,10 @@ def _place(lines: list[Line], index: int) -> str:
     for line in lines[index + 1 : index + 2]:
         if found := PLACE_BELOW.match(line.body):
             return found[1]
-    for line in reversed(lines[max(0, index - 3) : index]):
-        if found := PLACE_ABOVE.match(line.body):
-            return re.split(r"[/\\]", found[1])[-1]
+    for frame in reversed(range(max(0, index - 3), index)):
+        if found := PLACE_ABOVE.match(lines[frame].body):
+            file = re.split(r"[/\\]", found[1])[-1]
+            # Only the statement tells one bare AssertionError from another.
+            bare = lines[index].body.isidentifier() and frame + 1 < index
+            return f"{file}: {lines[frame + 1].body}" if bare else file
     return ""

@@ -14,9 +14,12 @@ CHUNK = 1 << 18
 CONTROLS = bytes(set(range(32)) - set(b"\t\n\r\x1b")) + b"\x7f"
 TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,9})?Z"
 CONTINUATION = re.compile(rf"\n{TIME} [0-9a-f]{{2}}[OE]\+")
+# Viewers colour whole lines. Only the runner's timestamp is followed by a space and not by a colour code.
+COLOUR_FIRST = rf"(?:\x1b\[[\d;]*+[mK])++(?={TIME} )"
 # GitLab, then GitHub (with the job and step columns that `gh run view --log` adds), then Jenkins.
 PREFIX = re.compile(
-    rf"\n(?:{TIME} [0-9a-f]{{2}}[OE][ +]|(?:[^\t\n]{{1,200}}+\t[^\t\n]{{1,200}}+\t)?{TIME} ?|\[{TIME}\] )"
+    rf"\n(?:{COLOUR_FIRST})?"
+    rf"(?:{TIME} [0-9a-f]{{2}}[OE][ +]|(?:[^\t\n]{{1,200}}+\t[^\t\n]{{1,200}}+\t)?{TIME} ?|\[{TIME}\] )"
 )
 ANSI = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x1b\n]{0,2000}+\x1b\\|[()][0-9A-Z]|[@-_=>78])?")
 FRAMING = [
@@ -40,8 +43,14 @@ SECTION_LINE = re.compile(rf"\n{SECTION}.*\n")
 
 def clean(log: bytes) -> str:
     """The whole log as a person would have seen it. Secrets are not redacted."""
+    log = with_line_feeds(log)
     pieces = (marked(log[start:end]) for start, end in chunks(log))
     return "".join(SECTION_LINE.sub("", piece).translate(UNMARK) for piece in pieces)
+
+
+def with_line_feeds(log: bytes) -> bytes:
+    """A carriage return overwrites its line, unless it is the only line ending that the log has."""
+    return log if b"\n" in log else log.replace(b"\r", b"\n")
 
 
 def chunks(log: bytes) -> Iterator[tuple[int, int]]:

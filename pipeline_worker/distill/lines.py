@@ -89,7 +89,25 @@ def read(marked_text: str) -> list[Line]:
         marks = RED in raw, ERROR in raw, COMMAND in raw
         lines.append(Line(text, body, shape, indent, found, *marks, section, spaced))
         spaced = False
+    _excuse_passed_suites(lines)
     return lines
+
+
+def _excuse_passed_suites(lines: list[Line]) -> None:
+    """Tests provoke errors on purpose, so whatever a suite printed on its way to passing is routine."""
+    start = None
+    for index, line in enumerate(lines):
+        if line.grade is Grade.ROUTINE and patterns("suite_start").find(line.body):
+            start = index
+        elif start is None:
+            continue
+        elif patterns("suite_passed").find(line.body):
+            for printed in lines[start:index]:
+                printed.grade = Grade.ROUTINE
+            start = None
+        elif line.text == GAP or patterns("tests_failed").find(line.body):
+            # Suites that run in parallel report in the midst of each other's output.
+            start = None
 
 
 def without_prefix(text: str) -> str:

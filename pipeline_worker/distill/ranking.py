@@ -133,6 +133,8 @@ def _lent_on(lines: list[Line], own: list[float]) -> list[float]:
         first_few = max(0.7 * first_few, 0.15 * worth * (line.grade is Grade.CAUSE))
         if 0.8 * worth > block:
             block, margin = 0.8 * worth, line.indent
+        if patterns("complete").anchored.match(line.body):
+            block *= MUTED
     return lent
 
 

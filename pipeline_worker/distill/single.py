@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from pipeline_worker.distill import triage
 from pipeline_worker.distill.causes import cause_lines, causes, digest, headline
+from pipeline_worker.distill.cleaning import with_line_feeds
 from pipeline_worker.distill.excerpt import excerpt
 from pipeline_worker.distill.lines import read
 from pipeline_worker.distill.ranking import rank
@@ -23,7 +24,7 @@ def distill(
     if budget < 1:
         raise BadInput(f"The budget is {budget}. Give a number of characters that is 1 or more.")
     # Before any line is shortened or dropped: part of a secret is no longer recognisable.
-    lines = read(redact(shortlist(log), known))
+    lines = read(redact(shortlist(with_line_feeds(log)), known))
     command = locate(lines, step)
     values = rank(lines)
     named = cause_lines(lines)

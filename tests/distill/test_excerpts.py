@@ -72,6 +72,49 @@ def test_a_log_saved_on_windows_reads_the_same(log):
     assert distill(b"\xef\xbb\xbf" + log.replace(b"\n", b"\r\n")) == distill(log)
 
 
+def test_line_endings_and_colour_around_whole_lines_change_nothing():
+    log = github(*step("make", "cart.c:3:1: error: 50% is no number", "  3 | 50%", EXIT))
+    coloured = b"".join(b"\x1b[32m%s\x1b[0m\n" % line for line in log.splitlines())
+
+    for saved in (log.replace(b"\n", b"\r"), coloured):
+        assert (distill(saved), clean(saved)) == (distill(log), clean(log))
+
+
+def test_errors_that_a_passing_suite_provoked_are_not_the_cause():
+    passed = "[INFO] Tests run: 3, Failures: 0, Errors: 0, Skipped: 0, Time elapsed: 1 s"
+    failed = "[ERROR] Tests run: 1, Failures: 1, Errors: 0, Skipped: 0, Time elapsed: 1 s <<< FAILURE!"
+    provoked = ["[INFO] Running shop.TaxTest", "java.lang.IllegalStateException: on purpose", passed]
+    in_parallel = ["[INFO] Running shop.RowTest", failed, "java.lang.AssertionError: no total", passed]
+
+    assert distill(github(*provoked, *in_parallel)).causes == ("java.lang.AssertionError: no total",)
+
+
+def test_mavens_compiler_errors_are_the_cause():
+    error = "[ERROR] /shop/Cart.java:[15,27] error: cannot find symbol"
+
+    assert (
+        distill(github("bash: line 9: bc: command not found", error, "[INFO] BUILD FAILURE")).headline
+        == error
+    )
+
+
+def test_usage_text_gives_way_to_other_errors():
+    usage = [
+        "Error: no such option: -x",
+        "Usage: cart [OPTIONS]",
+        *(f"  --{c * 9}  a flag" for c in "abcdefgh"),
+    ]
+    errors = [f"cannot write report{number}.txt" for number in range(4)]
+
+    excerpt = distill(github(*usage, *BUILDING, *errors, *BUILDING), 200).excerpt
+
+    assert all(error in excerpt for error in errors)
+
+
+def test_a_scripts_last_line_is_a_better_headline_than_its_exit_code():
+    assert distill(github(*step("./check", "total is wrong", EXIT))).headline == "total is wrong"
+
+
 def test_a_script_is_given_whole_and_an_action_has_no_command():
     assert distill(github(*step("cd web\nnpm test", ERROR, EXIT))).command == "cd web\nnpm test"
     action = ["##[group]Run tools/lint@v4", "with:", "  strict: true", "##[endgroup]", "##[error]Bad style"]

@@ -51,6 +51,16 @@ FAILURES = [
     "{time} Error: connect ECONNREFUSED 127.0.0.1:{port}",
     "ERROR: No matching distribution found for left-pad==1.2.3",
     "ERROR: No matching distribution found for left-pad==1.2.4",
+    'Traceback (most recent call last):\n  File "{root}/a.py", line {line}\n    assert tax\nAssertionError',
+    'Traceback (most recent call last):\n  File "{root}/a.py", line {line}\n    assert fee\nAssertionError',
+    "# Error: Cannot find module 'tax'\nnot ok 1 - {root}/cart.test.js\n  error: 'test failed'",
+    "# ReferenceError: tax is not defined\nnot ok 1 - {root}/cart.test.js\n  error: 'test failed'",
+    "make: *** No rule to make target 'cart', needed by 'all'.  Stop.",
+    "Makefile:{line}: *** missing separator.  Stop.",
+    '{root}/check.sh: {line}: Syntax error: "then" unexpected',
+    "greeting.txt should say hello",
+    "looking for errors\ntotal is 3",
+    "looking for errors\ntax is 3",
     "ERROR: Job failed (system failure): container {id} was not found (exec.go:{line}:{took})",
 ]
 
@@ -102,6 +112,29 @@ def test_a_local_run_matches_its_ci_log():
     )
 
     assert local.causes == on_ci.causes
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (
+            "##[error]a.py:1:8: F401 `os` imported but unused",
+            "F401 [*] `os` imported but unused\n --> a.py:1:8",
+        ),
+        (
+            "test_a (test_a.T.test_a) ... FAIL\nFAIL: test_a (test_a.T.test_a)",
+            "FAIL: test_a (test_a.T.test_a)",
+        ),
+        (
+            "  ✖ adds (4.25ms)\n✖ cart (9.63ms)\n✖ failing tests:\n✖ adds (4.25ms)",
+            "    not ok 1 - adds\nnot ok 1 - cart\n  error: '1 subtest failed'",
+        ),
+        ("{root}/check.sh: line 1: nope: command not found", "check.sh: 1: nope: not found"),
+    ],
+    ids=["ruff", "unittest", "node", "bash and dash"],
+)
+def test_the_reporter_changes_nothing(one, other):
+    assert run(one).causes == run(other).causes != ()
 
 
 @pytest.mark.parametrize(

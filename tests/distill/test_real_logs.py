@@ -14,7 +14,7 @@ def cases(data):
 
 @pytest.mark.parametrize(
     ("name", "every", "floor"),
-    [("actions", 1, 0.95), ("cidiff", 1, 0.82), ("logchunks", 5, 0.88), ("logdx", 1, 0.85)],
+    [("actions", 1, 0.95), ("cidiff", 1, 0.85), ("logchunks", 5, 0.88), ("logdx", 1, 0.85)],
 )
 def test_the_evidence_survives(cases, name, every, floor):
     sample = [case for case in cases if case.set == name][::every]
