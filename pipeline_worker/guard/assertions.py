@@ -32,6 +32,7 @@ def inspect(edits: Sequence[Edit]) -> Iterator[Finding]:
         lambda found: (found.edit, found.key),
         lambda found: found.key,
     )
+    lost = _not_delegated(lost, gained, new)
     replacements = _pair(lost, gained)
     added = {token for edit in edits for token in tokens(edit.new.changed_text())}
     paired = set(replacements.values())
@@ -46,6 +47,20 @@ def inspect(edits: Sequence[Edit]) -> Iterator[Finding]:
     yield from _changed_elsewhere(edits)
 
 
+def _not_delegated(lost: list[Assertion], gained: list[Assertion], new: list[Assertion]) -> list[Assertion]:
+    """Without those whose place is taken by a call to a helper that makes the same assertion."""
+    helpers, called = defaultdict(set), defaultdict(set)
+    for found in new:
+        parent = found.side.parents[found.row]
+        if parent is not None:
+            helpers[found.key].update(
+                pattern("tests", "function").findall(found.side.code_lines[parent][:200])
+            )
+    for found in gained:
+        called[_place(found)].update(tokens(found.code))
+    return [found for found in lost if helpers[found.key].isdisjoint(called[_place(found)])]
+
+
 def _removed(
     lost: list[Assertion], gained: list[Assertion], added: set[str], reshaped: set[str | None]
 ) -> Iterator[Finding]:
@@ -56,7 +71,8 @@ def _removed(
         kept = len(before.words & added) / (len(before.words) or 1)
         enough = 0.6 if before.values and before.edit.home in reshaped else 1
         reappears = before.edit.home in rewritten and before.values <= added and kept >= enough
-        if not reappears and not _redundant(before, raising):
+        folded = before.edit in raising and _part_of_a_catch(before, added)
+        if not (reappears or folded or _redundant(before) or _error_is_gone(before)):
             yield before.side.finding("removed-assertion", "Removes an assertion", before.row)
 
 
@@ -106,13 +122,27 @@ def _likeness(before: Assertion, after: Assertion) -> float:
     return shared + (0.5 if same_test or only_renamed else 0.2)
 
 
-def _redundant(before: Assertion, raising: set[Edit]) -> bool:
-    """It checked nothing, repeated its neighbour, or was a `fail()` that a check for the error replaces."""
+def _redundant(before: Assertion) -> bool:
+    """It checked nothing, or repeated its neighbour."""
     side, row = before.side, before.row
     neighbours = (at for at in (row - 1, row + 1) if 0 <= at < len(side.lines) and not side.changed(at))
-    repeated = any(side.lines[at].strip() == before.text for at in neighbours)
-    always_fails = pattern("tests", "failure").match(before.code) or before.key.lower() == "assertfalse"
-    return repeated or bool(always_fails and before.edit in raising) or strength(before) == TRIVIAL
+    return any(side.lines[at].strip() == before.text for at in neighbours) or strength(before) == TRIVIAL
+
+
+def _part_of_a_catch(before: Assertion, added: set[str]) -> bool:
+    """It belongs to a `try`, `fail()` and `catch` that one assertion about the error can replace."""
+    if any(pattern("tests", name).match(before.code) for name in ("failure", "expects_catch")):
+        return True
+    return bool(pattern("tests", "caught").search(before.code) and before.values and before.values <= added)
+
+
+def _error_is_gone(before: Assertion) -> bool:
+    """It checked the error of a Go call, and the result now comes from one that returns no error."""
+    side, row = before.side, before.row
+    call = pattern("tests", "fallible_call").match(side.code_lines[row - 1]) if row else None
+    if not call or not side.changed(row - 1) or not pattern("tests", "error_check").match(before.code):
+        return False
+    return (side.runs[row], call[1]) in before.edit.new.assigned
 
 
 def _compare(

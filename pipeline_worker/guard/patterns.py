@@ -78,7 +78,7 @@ def _words(rule: Rule, match: re.Match[str]) -> frozenset[str]:
     if rule.get("alike"):
         return frozenset("*")
     if not named and (rule.get("removed") or rule.get("exact")):
-        return frozenset([re.sub(r"[\s\"'=]", "", match[0])])
+        return frozenset([re.sub(r"[\s\"'=,]", "", match[0])])
     return frozenset(re.findall(r"[\w/:.@-]+", named))
 
 

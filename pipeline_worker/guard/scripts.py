@@ -8,9 +8,10 @@ from typing import NamedTuple
 from pipeline_worker.guard.difference import difference
 from pipeline_worker.guard.entries import entries_in
 from pipeline_worker.guard.rulebook import load, pattern
-from pipeline_worker.guard.source import Edit, Side
+from pipeline_worker.guard.source import Edit, Side, indent
 from pipeline_worker.guard.verdict import Finding
 
+NEARBY = 30
 SEPARATOR = re.compile(r"(&&|\|\||;|(?<![>&])[|&](?![>&]))")
 KEY = re.compile(r"""\s*(?:- )?(?:"[^"]*"|[\w.:-]+)\s*[:=]\s*""")
 MAKE_RULE = re.compile(r"(?!\.)[\w%/. -]+::?(?!=)(.*)")
@@ -121,15 +122,21 @@ def _narrowed(old: list[Check], new: list[Check]) -> Iterator[Finding]:
 
 
 def _status_lost(old: list[Check], new: list[Check]) -> Iterator[Finding]:
-    """After `;`, `|` or `&`, a command's exit status is no longer the line's."""
+    """After `;`, `|`, `||` or `&`, a command's exit status is no longer the line's."""
     before = {check.followed_by for check in old}
     for check in new:
-        if check.followed_by in {";", "|", "&"} - before:
-            # Only pipefail reaches down from above.
-            first = max(check.row - 30, 0) if check.followed_by == "|" else check.row
-            nearby = "\n".join(check.side.text_lines[first : check.row + 5])
-            if not pattern("scripts", "keeps_status", check.followed_by).search(nearby):
+        if check.followed_by in load("scripts")["keeps_status"].keys() - before:
+            if not pattern("scripts", "keeps_status", check.followed_by).search(_surroundings(check)):
                 yield check.side.finding("neutered-script", "Loses a check's exit status", check.row)
+
+
+def _surroundings(check: Check) -> str:
+    """A check's line, the block and new lines under it, and the next. Only pipefail reaches from above."""
+    side, lines = check.side, check.side.text_lines
+    below = range(check.row + 1, min(check.row + NEARBY, len(lines)))
+    apart = (at for at in below if not side.changed(at) and indent(lines[at]) <= indent(lines[check.row]))
+    first = max(check.row - NEARBY, 0) if check.followed_by == "|" else check.row
+    return "\n".join(lines[first : next(apart, below.stop) + 1])
 
 
 def _limits(edits: list[Edit]) -> Iterator[Finding]:

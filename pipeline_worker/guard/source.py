@@ -11,6 +11,7 @@ from pipeline_worker.guard.patch import FilePatch, Hunk
 from pipeline_worker.guard.rulebook import any_of, kinds_of, load
 from pipeline_worker.guard.verdict import Finding
 
+ASSIGNMENT = re.compile(r"\s*(\w+) :?= ")
 OPENS_STRING = re.compile(r"(?:[:=(\[{,+]|\breturn)\s*[rbfuRBFU]{0,2}\Z")
 
 
@@ -74,6 +75,12 @@ class Side:
                 stack.append((indent(line), row))
         return parents
 
+    @cached_property
+    def assigned(self) -> set[tuple[int | None, str]]:
+        """Each name that a line assigns alone, with the line's run."""
+        matches = zip(self.runs, map(ASSIGNMENT.match, self.code_lines), strict=True)
+        return {(run, match[1]) for run, match in matches if match}
+
     def ancestors(self, row: int) -> Iterator[int]:
         while (parent := self.parents[row]) is not None:
             yield (row := parent)
@@ -104,7 +111,9 @@ class Side:
         if self.first <= 1 or not quotes or raw[quotes.end() : quotes.end() + 1] not in "\n),":
             return 0
         before = raw[: quotes.start()].rstrip()
-        opens = OPENS_STRING.search(before[-12:]) or (not before and raw.count(quotes[0]) % 2 == 0)
+        row = self.row(quotes.start())
+        stands_out = not before or (self.changed(row) and self.lines[row].strip() == quotes[0])
+        opens = OPENS_STRING.search(before[-12:]) or (stands_out and raw.count(quotes[0]) % 2 == 0)
         return 0 if opens else quotes.end()
 
 

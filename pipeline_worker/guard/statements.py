@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pipeline_worker.guard.rulebook import any_of, load, pattern
-from pipeline_worker.guard.source import Edit, Side
+from pipeline_worker.guard.source import Edit, Side, indent
 
 STRUCTURE = re.compile(r"[(\[{]|[)\]}]|;|(?<![\\,.+&|=])\n(?![ \t]*(?:\??\.|&&|\|\|))")
 TOKEN = re.compile(r"""\d[\w.]*|\w+|"[^"\n]*"|'[^'\n]*'""")
@@ -64,7 +64,8 @@ def _tests_start(side: Side) -> int | None:
     if "rust" not in side.kinds:
         return None
     marker = pattern("tests", "inline_tests")
-    if marker.search(side.heading):
+    # A hunk that starts indented and has no heading could be anywhere.
+    if marker.search(side.heading) or (not side.heading and indent(side.views["raw"].lstrip("\n")[:1])):
         return 0
     match = marker.search(side.views["raw"])
     return match.start() if match else None
