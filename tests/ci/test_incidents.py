@@ -56,7 +56,7 @@ async def test_the_targets_own_ci_is_enough_to_show_a_shared_cause(world):
 
     change = await world.open_change(NOTE)
 
-    assert "fails in the same way on `main`" in change.bot_comments[0].body
+    assert "comes from `main`" in change.bot_comments[0].body
     assert fixes(world) == []
 
 

@@ -5,10 +5,11 @@ import asyncio
 from pipeline_worker.engine.action import Arguments, Done, Wait, action
 from pipeline_worker.errors import NeedsPerson, Refused
 from pipeline_worker.model import Value
-from pipeline_worker.text.markdown import code, link, prose
+from pipeline_worker.text.markdown import code, link
+from workers.branches import messages
 from workers.ci.watch import wait_on_ci
 from workers.context import Context
-from workers.values import Request, Seen, Status
+from workers.values import Request, Seen
 
 CI_START_SECONDS = 120
 
@@ -25,7 +26,7 @@ class Green(Value):
 
 
 def _no(reason: str) -> Done:
-    return Done("refused", Status(f"**I have not merged this:** {reason}."), note=f"Did not merge: {reason}.")
+    return Done("refused", messages.not_merged(reason), note=f"Did not merge: {reason}.")
 
 
 @action("wait-for-green", "green", "refused")
@@ -33,37 +34,31 @@ async def wait_for_green(context: Context, arguments: Arguments) -> Done | Wait:
     seen, change, short = context.need(Seen).change, context.change, context.head[:7]
     if (seen.head, seen.target) != (context.head, change.target):
         return _no("its head or target has changed since you asked. Say `merge` again if that is fine")
-    if change.draft or change.conflicts:
-        return _no(
-            "it is a draft"
-            if change.draft
-            else "it has conflicts, which `@pipeline-worker update` can resolve"
-        )
+    if change.draft:
+        return _no("it is a draft")
+    if change.conflicts:
+        return _no("it has conflicts, which `@pipeline-worker update` can resolve")
     ci = await context.forge.ci(change)
     if ci.state == "passed":
         return Done("green", Green(context.head))
-    if ci.state in ("failed", "cancelled"):
-        return _no(f"{link('CI', ci.url)} {'failed' if ci.state == 'failed' else 'was cancelled'} on {short}")
-    if ci.state == "none":
-        deadline = context.run.since + CI_START_SECONDS
-        return (
-            Wait(deadline)
-            if context.now() < deadline
-            else _no(f"no CI has run on {short}, and I merge only what is green")
-        )
-    status = Status(
-        f"I will merge {short} when its CI is green, unless somebody pushes or says `stop` first."
-    )
-    return wait_on_ci(context, *[status] * (context.latest(Status) != status))
+    if ci.state == "failed":
+        return _no(f"{link('CI', ci.url)} failed on {short}")
+    if ci.state == "cancelled":
+        return _no(f"{link('CI', ci.url)} was cancelled on {short}")
+    if ci.state != "none":
+        return wait_on_ci(context, messages.will_merge(context.head))
+    if context.now() < (deadline := context.run.since + CI_START_SECONDS):
+        return Wait(deadline)
+    return _no(f"no CI has run on {short}, and I merge only what is green")
 
 
 @action("merge", "merged", "refused")
 async def merge(context: Context, arguments: Arguments) -> Done:
     if context.need(Request).verb != "merge" or context.need(Green).head != context.head:
         raise NeedsPerson("I merge only a green commit, and only on a maintainer's `merge`.")
-    change, short = context.change, context.head[:7]
+    change = context.change
     if change.state == "merged":  # by an earlier try
-        return Done("merged", Status(f"**Merged** {short}."))
+        return Done("merged", messages.merged("merged", context.head))
     _, entitled = await asyncio.gather(
         context.confirm_head(), context.forge.may_merge(context.need(Request).user, change.target)
     )
@@ -75,14 +70,11 @@ async def merge(context: Context, arguments: Arguments) -> Done:
         how = await context.forge.merge(context.change, context.config.merge_method)
     except Refused as refusal:
         context.forget(Scheduled)
-        return Done(
-            "refused", Status(f"**{context.forge.dialect.name} refused the merge.** {prose(str(refusal))}")
-        )
-    text = {
-        "queued": f"**Queued** {short} to be merged.",
-        "scheduled": f"**Auto-merge is on** for {short}. I will switch it off if anybody pushes.",
-    }.get(how, f"**Merged** {short}.")
-    return Done("merged", Status(text), note=text.replace("*", ""))
+        return Done("refused", messages.merge_refused(context.forge.dialect.name, str(refusal)))
+    if how != "scheduled":  # a push takes a change out of a queue by itself
+        context.forget(Scheduled)
+    status = messages.merged(how, context.head)
+    return Done("merged", status, note=status.text.replace("*", ""))
 
 
 @action("cancel-merge")
@@ -91,7 +83,7 @@ async def cancel_merge(context: Context, arguments: Arguments) -> Done:
     if scheduled is None or scheduled == Scheduled(change.head, change.target) or change.state != "open":
         return Done()
     await context.forge.cancel_merge(change)
-    text = f"This has changed since {scheduled.head[:7]}, so I have switched auto-merge off."
+    text = messages.unscheduled(scheduled.head)
     await context.writes.ensure_comment(change.number, f"unscheduled:{scheduled.head}", text)
     context.forget(Scheduled)
     return Done(note="Switched auto-merge off.")

@@ -1,5 +1,6 @@
 """Brings the target branch into a change, with an edit-only agent for conflicts."""
 
+import asyncio
 import re
 
 from pydantic import BaseModel, Field
@@ -7,14 +8,16 @@ from pydantic import BaseModel, Field
 from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.model import Value
-from pipeline_worker.text.markdown import code, prose
+from pipeline_worker.text.markdown import code
+from workers.branches import messages
 from workers.context import Context
 from workers.steps.agent import describe_change, prompt_file, section, take_turn
-from workers.steps.drafts import make_draft
+from workers.steps.drafts import last_words, make_draft
 from workers.steps.guard import objection_to_draft
-from workers.steps.push import Pushed, why_not_push
+from workers.steps.messages import UNSIGNED_MERGE
+from workers.steps.push import Pushed, must_sign, why_not_push
 from workers.steps.report import listed
-from workers.values import Draft, Status
+from workers.values import Draft
 
 CONFLICT_MARKER = re.compile(rb"^(?:<{7,}|>{7,})(?: |\r?$)", re.MULTILINE)
 
@@ -39,23 +42,24 @@ def _subject(context: Context) -> str:
 
 @action("merge-target", "conflicts", "clean", "current", "impossible", slow=True)
 async def merge_target(context: Context, arguments: Arguments) -> Done:
-    target, fetching = code(context.change.target), context.code.fetch()
-    if barrier := await why_not_push(context):
-        return Done("impossible", Status(f"**I cannot update this:** {barrier}."))
+    target, fetching = context.change.target, context.code.fetch()
+    barrier, signed = await asyncio.gather(why_not_push(context), must_sign(context))
+    if barrier:
+        return Done("impossible", messages.cannot_update(barrier))
     fetched = await fetching
     if await context.code.base() == fetched.target:
-        return Done("current", Status(f"This already has everything in {target}."))
+        return Done("current", messages.up_to_date(target))
+    if signed:
+        return Done("impossible", messages.cannot_update(UNSIGNED_MERGE))
     merged = await fetched.clone.merge(context.head, fetched.target)
     if unmarked := sorted(set(merged.conflicts) - set(await _marked(context, merged.tree, merged.conflicts))):
-        why = f"{listed(unmarked)} is binary, or was renamed or deleted on one side"
-        return Done(
-            "impossible", Status(f"**Merging {target} needs a person:** {why}. I have pushed nothing.")
-        )
+        return Done("impossible", messages.needs_person(target, unmarked))
     draft = await make_draft(
         context, merged.tree, _subject(context), merges=fetched.target, against=merged.tree
     )
     if merged.conflicts:
-        return Done("conflicts", draft, note=f"Merging {target} conflicts in {listed(merged.conflicts)}.")
+        note = f"Merging {code(target)} conflicts in {listed(merged.conflicts)}."
+        return Done("conflicts", draft, note=note)
     return Done("clean", draft)
 
 
@@ -69,7 +73,7 @@ async def resolve_conflicts(context: Context, arguments: Arguments) -> Done:
     )
     instructions = prompt_file("workers.branches", "resolve")
     result = await take_turn(context, "fix", "edit", Resolution, instructions=instructions, prompt=prompt)
-    explanation = result.answer.explanation if result.answer else result.text[-1500:]
+    explanation = result.answer.explanation if result.answer else last_words(result.text)
     tree = await clone.restrict(
         merged.tree, await (await context.code.checkout()).snapshot(), merged.conflicts
     )
@@ -77,26 +81,14 @@ async def resolve_conflicts(context: Context, arguments: Arguments) -> Done:
         context, tree, _subject(context), explanation, merges=earlier.merges, against=merged.tree
     )
     if left := await _marked(context, tree, merged.conflicts):
-        headline = f"**I could not resolve the conflicts in {listed(left)}, and have pushed nothing.**"
         return Done(
-            "unresolved",
-            draft,
-            Status(paragraphs(headline, prose(explanation))),
-            note="Conflict markers remain.",
+            "unresolved", draft, messages.unresolved(left, explanation), note="Conflict markers remain."
         )
     return Done("resolved", draft, Resolved(merged.conflicts, explanation), note="Resolved the conflicts.")
 
 
 @action("say-updated")
 async def say_updated(context: Context, arguments: Arguments) -> Done:
-    text = f"**Merged {code(context.change.target)} in** as {context.need(Pushed).commit[:7]}"
-    if resolved := context.latest(Resolved):
-        return Done(
-            "done",
-            Status(
-                paragraphs(
-                    f"{text}, resolving conflicts in {listed(resolved.files)}.", prose(resolved.explanation)
-                )
-            ),
-        )
-    return Done("done", Status(f"{text}, with no conflicts."))
+    resolved, pushed = context.latest(Resolved) or Resolved((), ""), context.need(Pushed)
+    status = messages.updated(context.change.target, pushed, resolved.files, resolved.explanation)
+    return Done("done", status)

@@ -1,43 +1,62 @@
 """Counts fix attempts on the lane, where only a person can renew them."""
 
+from msgspec.structs import replace
+
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.errors import NeedsPerson
 from pipeline_worker.model import Value
+from workers.ci import messages
 from workers.context import Context
 from workers.steps.push import Suggesting
 from workers.values import Attempts, Draft, Tried
+
+MAX_ACCOUNT_CHARS = 600
 
 
 class Attempt(Value):
     number: int
     limit: int
+    made: bool = False
+
+    @property
+    def used(self) -> int:
+        return self.number if self.made else self.number - 1
 
 
-def attempts(context: Context) -> Attempts:
+def _on_lane(context: Context) -> Attempts:
     return context.lane.note(Attempts) or Attempts()
+
+
+def tried_patches(context: Context) -> dict[str, Tried]:
+    """The lane's, and this run's own: `continue` renews the count, and is no reason to repeat a patch."""
+    return {one.patch: one for one in (*context.all(Tried), *_on_lane(context).tried)}
 
 
 def count_attempt(context: Context, draft: Draft, explanation: str) -> None:
     """Only once work has been done: a bad key or an outage uses up nothing."""
-    so_far = attempts(context)
-    tried = (
-        [Tried(draft.patch, draft.base, f"{draft.summary}. {explanation}"[:600], draft.files)]
-        if draft.commit
-        else []
-    )
-    context.lane.keep(Attempts(max(so_far.used, context.need(Attempt).number), (*so_far.tried, *tried)))
+    so_far, attempt = _on_lane(context), context.need(Attempt)
+    # After a renewal in mid-attempt, this one is the first again.
+    number = min(attempt.number, so_far.used + 1)
+    account = f"{draft.summary}. {explanation}"[:MAX_ACCOUNT_CHARS]
+    tried = [Tried(draft.patch, draft.base, account, draft.files)] if draft.commit else []
+    context.lane.keep(Attempts(max(so_far.used, number), (*so_far.tried, *tried)))
+    context.run.record("counted", [replace(attempt, number=number, made=True), *tried], context.now())
 
 
 @action("begin-attempt")
 async def begin_attempt(context: Context, arguments: Arguments) -> Done:
     most = context.services.settings.limits.attempts
-    limit, used = min(context.config.ci.attempts or most, most), attempts(context).used
+    limit, used = min(context.config.ci.attempts or most, most), _on_lane(context).used
     if used >= limit:
-        raise NeedsPerson(
-            f"I have used {limit} of {limit} attempt{'s' * (limit > 1)}, and the failure is still there."
-        )
-    reason = await _why_only_suggest(context)
-    return Done("done", Attempt(used + 1, limit), *[Suggesting(reason)] * bool(reason))
+        raise NeedsPerson(messages.attempts_used(limit))
+    attempt = Attempt(used + 1, limit)
+    if reason := await _why_only_suggest(context):
+        return Done("done", attempt, Suggesting(reason))
+    return Done("done", attempt)
+
+
+async def is_our_change(context: Context) -> bool:
+    return context.change.author.id == (await context.forge.identity()).user.id
 
 
 async def _why_only_suggest(context: Context) -> str:
@@ -45,8 +64,8 @@ async def _why_only_suggest(context: Context) -> str:
         return ""
     if context.config.ci.fix == "suggest":
         return "this repository sets `ci.fix: suggest`"
-    author = context.change.author
-    ours = author.id == (await context.forge.identity()).user.id
-    if context.request is None and not ours and await context.forge.is_bot(author):
+    if context.request or await is_our_change(context):
+        return ""
+    if await context.forge.is_bot(context.change.author):
         return "another bot opened this, and a push of mine would run its code with more privilege"
     return ""

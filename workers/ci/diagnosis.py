@@ -1,17 +1,18 @@
 """From failed jobs to their cause, with no model."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 
-from pipeline_worker.distill import Distilled, clean, distill, merge
+from pipeline_worker.distill import Distilled, clean, distill, merge, same_cause
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.model import Ci, Job, Value
 from pipeline_worker.settings.patterns import matches
 from pipeline_worker.store.records import DAY
-from pipeline_worker.text.markdown import prose
 from pipeline_worker.text.secrets import redact
+from workers.ci import messages
 from workers.context import Context
+from workers.steps.push import is_queued
 from workers.values import Status
 
 MAX_JOBS = 24
@@ -36,14 +37,27 @@ class Failure(Value):
     reports: str = ""
     """Its annotations or failed test cases."""
 
+    @property
+    def mark(self) -> str:
+        """The same when a rerun fails in the same way."""
+        return f"{self.job.name}:{self.found.fingerprint}"
+
 
 class Diagnosis(Value):
     head: str
     failures: tuple[Failure, ...]
+    inherited: tuple[str, ...] = ()
+    """Causes that the change's target has too, and that are fixed there."""
+    borrowed: bool = False
+    """The jobs are another commit's: only a check run on the worker showed that `head` fails like them."""
 
     @property
     def fixable(self) -> list[Failure]:
-        return [failure for failure in self.failures if not failure.found.needs_person]
+        return [
+            one
+            for one in self.failures
+            if not one.found.needs_person and not same_cause(one.found.causes, self.inherited)
+        ]
 
     @property
     def overall(self) -> Distilled:
@@ -51,7 +65,12 @@ class Diagnosis(Value):
 
     @property
     def causes(self) -> tuple[str, ...]:
-        return tuple(sorted({cause for one in self.fixable for cause in one.found.causes}))
+        found = {cause for one in self.fixable for cause in one.found.causes}
+        return tuple(sorted(found - set(self.inherited)))
+
+    def is_all_in(self, causes: Collection[str]) -> bool:
+        """Never true while a job's cause is unknown, as that may be anything."""
+        return all(same_cause(one.found.causes, causes) for one in self.fixable)
 
 
 class Flake(Value):
@@ -61,6 +80,34 @@ class Flake(Value):
 class Reran(Value):
     head: str
     diagnosis: Diagnosis
+
+
+class Handled(Value):
+    """Failures that a run has already taken up, so that late events and reruns of them start nothing."""
+
+    head: str
+    jobs: tuple[str, ...] = ()
+    marks: tuple[str, ...] = ()
+
+
+def _handled(context: Context) -> Handled:
+    handled = context.note(Handled)
+    return handled if handled and handled.head == context.head else Handled(context.head)
+
+
+def take_up(context: Context, jobs: Sequence[Job], failures: Sequence[Failure] = ()) -> None:
+    """These very jobs start nothing more, and nor does any that fails like one of `failures`."""
+    earlier = _handled(context)
+    ids, marks = {*earlier.jobs, *(job.id for job in jobs)}, {*earlier.marks, *(f.mark for f in failures)}
+    context.keep(Handled(context.head, tuple(sorted(ids)), tuple(sorted(marks))))
+
+
+async def is_news(context: Context, ci: Ci) -> bool:
+    handled = _handled(context)
+    fresh = [job for job in ci.failures if job.id not in handled.jobs]
+    if not handled.marks:
+        return bool(fresh)
+    return any(failure.mark not in handled.marks for failure in await examine(context, fresh))
 
 
 def failed_jobs(context: Context, ci: Ci) -> list[Job]:
@@ -119,38 +166,39 @@ async def is_transient(context: Context, failure: Failure) -> bool:
     )
 
 
+async def all_transient(context: Context, failures: Sequence[Failure]) -> bool:
+    return all([await is_transient(context, failure) for failure in failures])
+
+
 @action("diagnose", "code", "transient", "unfixable")
 async def diagnose(context: Context, arguments: Arguments) -> Done:
-    diagnosis = Diagnosis(context.head, await examine(context, context.need(Red).ci.failures))
-    note = (
-        f"CI failed in {', '.join(one.job.name for one in diagnosis.failures)}: {diagnosis.overall.headline}"
-    )
-    if not diagnosis.fixable:
-        status = Status(
-            f"**CI failed for a reason that no patch can mend.** {prose(diagnosis.overall.needs_person)}"
-        )
-        return Done("unfixable", diagnosis, status, note=note)
-    transient = all([await is_transient(context, failure) for failure in diagnosis.fixable])
-    reran = context.note(Reran)
-    already = reran is not None and reran.head == context.head
-    if transient and context.config.ci.rerun and not already:
+    jobs = context.need(Red).ci.failures
+    failures, queued = await asyncio.gather(examine(context, jobs), is_queued(context))
+    diagnosis = Diagnosis(context.head, failures)
+    note = f"CI failed in {', '.join(one.job.name for one in failures)}: {diagnosis.overall.headline}"
+    take_up(context, jobs)
+    if queued:
+        return Done("unfixable", diagnosis, messages.QUEUED, note=note)
+    transient = bool(diagnosis.fixable) and await all_transient(context, diagnosis.fixable)
+    if transient and context.config.ci.rerun and not _before_rerun(context):
         return Done("transient", diagnosis, note=note)
-    if (
-        transient
-        and reran
-        and already
-        and reran.diagnosis.overall.fingerprint != diagnosis.overall.fingerprint
-    ):
-        status = Status(
-            "**CI failed again after a rerun, in another way that does not point at the code.** "
-            "Rerun it when the runners are well, or comment `@pipeline-worker fix ci` to have me look."
-        )
-        if context.request is None:
-            return Done("unfixable", diagnosis, status, note=note)
-    if not any(one.found.excerpt or one.reports for one in diagnosis.fixable) and context.request is None:
-        status = Status(
-            "**CI failed, but offers no log that I can read.** Comment `@pipeline-worker fix ci` "
-            "with the error, and I will work from that."
-        )
-        return Done("unfixable", diagnosis, status, note=note)
+    take_up(context, jobs, failures)
+    if explanation := _why_no_patch(context, diagnosis, transient=transient):
+        return Done("unfixable", diagnosis, explanation, note=note)
     return Done("code", diagnosis, note=note)
+
+
+def _before_rerun(context: Context) -> Diagnosis | None:
+    reran = context.note(Reran)
+    return reran.diagnosis if reran and reran.head == context.head else None
+
+
+def _why_no_patch(context: Context, diagnosis: Diagnosis, *, transient: bool) -> Status | None:
+    if not diagnosis.fixable:
+        return messages.needs_person(diagnosis.overall.needs_person)
+    if context.request:
+        return None
+    before, marks = _before_rerun(context), {one.mark for one in diagnosis.fixable}
+    if transient and before and marks.isdisjoint(one.mark for one in before.fixable):
+        return messages.ANOTHER_FLAKE
+    return None if any(one.found.excerpt or one.reports for one in diagnosis.fixable) else messages.NO_LOG

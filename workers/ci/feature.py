@@ -1,14 +1,15 @@
 """Fixing red CI: its actions, its command, and when it starts by itself."""
 
 from workers.ci.attempts import begin_attempt
+from workers.ci.compare import compare_with_target
 from workers.ci.diagnosis import diagnose
+from workers.ci.follow import follow_shared_fix
 from workers.ci.incidents import open_fix, open_incident, report_incident
 from workers.ci.merge_queue import QueueRun, explain_queue
 from workers.ci.receipt import report_ci
 from workers.ci.repair import repair, reread_ci
 from workers.ci.reproduce import autofix, reproduce
-from workers.ci.shared import compare_with_target, follow_shared_fix
-from workers.ci.watch import rerun, wait_for_ci, wait_for_rerun
+from workers.ci.watch import Alarm, rerun, wait_for_ci, wait_for_rerun
 from workers.feature import Feature, Verb
 from workers.routing.situation import Situation
 
@@ -30,21 +31,14 @@ async def on_event(situation: Situation) -> None:
     elif event.queue:
         await situation.start("explain-queue", "CI failed in the merge queue", QueueRun(event.queue))
     else:
-        await situation.start("fix-ci" if change else "fix-branch", f"CI failed on {event.sha[:7]}")
+        await situation.start("fix-ci" if change else "fix-branch", f"CI failed on {event.sha[:7]}", Alarm())
 
 
 CI = Feature(
     "workers.ci",
     [
-        *(
-            wait_for_ci,
-            wait_for_rerun,
-            diagnose,
-            rerun,
-            compare_with_target,
-            follow_shared_fix,
-            explain_queue,
-        ),
+        *(wait_for_ci, wait_for_rerun, diagnose, rerun),
+        *(compare_with_target, follow_shared_fix, explain_queue),
         *(begin_attempt, reproduce, autofix, repair, reread_ci, report_ci),
         *(open_incident, open_fix, report_incident),
     ],

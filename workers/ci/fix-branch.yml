@@ -8,5 +8,5 @@ steps:
     max_visits: 5
     next: {failed: diagnose, passed: done, nothing: done, unavailable: failed}
   - {id: diagnose, uses: diagnose, next: {code: propose, transient: rerun, unfixable: failed}}
-  - {id: rerun, uses: rerun, next: {started: watch, refused: propose}}
+  - {id: rerun, uses: rerun, next: {started: watch, refused: failed, insisted: propose}}
   - {id: propose, include: propose-fix, superseded: ignore, next: {failed: failed}}

@@ -6,19 +6,22 @@ from msgspec.structs import replace
 
 from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.distill import same_cause
-from pipeline_worker.engine.action import Arguments, Done, action
+from pipeline_worker.engine.action import Arguments, Done, Wait, action
 from pipeline_worker.model import Value
 from pipeline_worker.store.lane import Lane, Subject
 from pipeline_worker.store.records import DAY
-from pipeline_worker.text.markdown import code
-from workers.ci.diagnosis import Diagnosis
+from workers.ci import messages
+from workers.ci.diagnosis import Diagnosis, examine
 from workers.ci.receipt import receipt
+from workers.ci.reproduce import reproducing_checks
+from workers.ci.watch import read_ci, wait_on_ci
 from workers.context import Context
 from workers.steps.push import NewBranch, Pushed
 from workers.steps.report import standing
 from workers.values import Attempts
 
 KEPT = 20
+SEEN_KEPT = 200
 RETRY_SECONDS = DAY
 """How long a cause stays settled after we failed at it, or a person closed our fix."""
 
@@ -29,7 +32,8 @@ class Incident(Value):
     """The latest commits of the branch that were found to have it."""
     branch: str
     at: float
-    state: Literal["repairing", "proposed", "failed"] = "repairing"
+    state: Literal["repairing", "proposed", "failed", "gone"] = "repairing"
+    """`gone`: it was suspected of the branch, and did not show there."""
     number: int | None = None
 
 
@@ -56,41 +60,66 @@ def _update(context: Context, incident: Incident) -> None:
     context.lane.keep(Incidents((*others[1 - KEPT :], incident)))
 
 
-@action("open-incident", "new", "known")
-async def open_incident(context: Context, arguments: Arguments) -> Done:
-    diagnosis = context.need(Diagnosis)
+@action("open-incident", "new", "known", slow=True)
+async def open_incident(context: Context, arguments: Arguments) -> Done | Wait:
+    diagnosis, branch = context.need(Diagnosis), context.subject.branch
     known = incident_for(context.lane, diagnosis.causes)
-    if known and await _still_stands(context, known, diagnosis):
-        _update(context, replace(known, seen_on=(*known.seen_on[1 - KEPT :], diagnosis.head)))
+    direct = diagnosis.head == context.head and not diagnosis.borrowed
+    if known and await _covers(context, known, diagnosis, direct=direct):
+        _update(context, _also_seen_on(known, diagnosis.head))
         return Done("known", note="This cause already has its incident.")
     name = f"pipeline-worker/fix-{context.head[:7]}-{context.root.id[:6]}"
     incident = Incident(diagnosis.causes, (diagnosis.head,), name, context.now())
+    if not direct:
+        ci = await read_ci(context)
+        in_ci = Diagnosis(context.head, await examine(context, ci.failures))
+        if not same_cause(diagnosis.causes, in_ci.causes) and not await reproducing_checks(
+            context, diagnosis
+        ):
+            if not ci.finished:
+                return wait_on_ci(context)
+            gone = known if known and known.state == "gone" else incident
+            _update(context, replace(_also_seen_on(gone, diagnosis.head), state="gone", at=context.now()))
+            return Done("known", note=f"The failure does not show on the latest {branch}.")
     _update(context, incident)
     context.lane.forget(Attempts)
-    return Done(
-        "new",
-        incident,
-        NewBranch(name),
-        note=f"Opened an incident for the failure on {context.subject.branch}.",
-    )
+    outputs = (incident, NewBranch(name), replace(diagnosis, head=context.head))
+    return Done("new", *outputs, note=f"Opened an incident for the failure on {branch}.")
 
 
-async def _still_stands(context: Context, incident: Incident, diagnosis: Diagnosis) -> bool:
+async def _covers(context: Context, incident: Incident, diagnosis: Diagnosis, *, direct: bool) -> bool:
+    """`direct`: the evidence is the branch's own CI, on its head."""
+    if direct and incident.state == "gone":
+        return False
+    if diagnosis.head != context.head and incident.state == "proposed":
+        return True  # evidence from before the branch's last move does not show that the cause has returned
+    return await still_stands(context, incident, diagnosis)
+
+
+def _also_seen_on(incident: Incident, commit: str) -> Incident:
+    if commit in incident.seen_on:
+        return incident
+    return replace(incident, seen_on=(*incident.seen_on[1 - SEEN_KEPT :], commit))
+
+
+async def still_stands(context: Context, incident: Incident, diagnosis: Diagnosis) -> bool:
+    """Whether this failure belongs to that incident, and is not its cause coming back."""
     recent = context.now() - incident.at < RETRY_SECONDS
+    if incident.state == "gone":
+        return recent and diagnosis.head in incident.seen_on
     if incident.number is None:
         return recent
     state = (await context.forge.change(incident.number)).state
-    if state == "merged":
-        return diagnosis.head in incident.seen_on  # news of the old failure, arriving late
-    return state == "open" or recent
+    if state == "closed" and recent:
+        return True
+    return state == "open" or diagnosis.head in incident.seen_on
 
 
 @action("open-fix")
 async def open_fix(context: Context, arguments: Arguments) -> Done:
     incident, pushed, target = context.need(Incident), context.need(Pushed), context.subject.branch
-    description = paragraphs(
-        f"CI fails on {code(target)} at {context.head[:7]}. This is my fix.", await receipt(context)
-    )
+    opening = messages.proposal(target, context.head, borrowed=context.need(Diagnosis).borrowed)
+    description = paragraphs(opening, await receipt(context))
     change = await context.writes.ensure_change(
         incident.branch, target, pushed.draft.message.splitlines()[0], description
     )

@@ -2,10 +2,9 @@
 
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.model import Value
-from pipeline_worker.text.markdown import fenced
-from workers.ci.diagnosis import Diagnosis, examine, failed_jobs, is_transient
+from workers.ci import messages
+from workers.ci.diagnosis import Diagnosis, all_transient, examine, failed_jobs
 from workers.context import Context
-from workers.values import Status
 
 
 class QueueRun(Value):
@@ -22,10 +21,6 @@ async def explain_queue(context: Context, arguments: Arguments) -> Done:
         return Done()
     diagnosis = Diagnosis(context.head, await examine(context, jobs))
     context.keep(queued)
-    if all([await is_transient(context, failure) for failure in diagnosis.failures]):
-        advice = "It looks intermittent, so queueing it again may be enough."
-    else:
-        advice = "It may clash with what went ahead of it, which `@pipeline-worker update` brings in."
-    excerpt = fenced("\n".join(diagnosis.overall.excerpt.splitlines()[:30]))
-    status = Status(f"**This failed while queued to be merged**, where I never push. {advice}\n\n{excerpt}")
+    transient = await all_transient(context, diagnosis.failures)
+    status = messages.failed_in_queue(diagnosis.overall.excerpt, transient=transient)
     return Done("done", diagnosis, status, note=f"The merge queue failed: {diagnosis.overall.headline}")

@@ -2,8 +2,10 @@
 
 from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.action import Arguments, Done, action
+from pipeline_worker.model import Value
 from pipeline_worker.text.markdown import code, link, prose
-from workers.ci.attempts import Attempt, attempts
+from workers.ci import messages
+from workers.ci.attempts import Attempt
 from workers.ci.diagnosis import Diagnosis
 from workers.ci.repair import Explained
 from workers.context import Context
@@ -11,14 +13,33 @@ from workers.steps.checks import Verdict
 from workers.steps.gate import consent_to
 from workers.steps.guard import Objection
 from workers.steps.push import Pushed
-from workers.steps.report import footer, listed, standing, tell_in_status_comment
+from workers.steps.report import Told, footer, listed, standing, tell_in_status_comment
 from workers.values import Draft
+
+MAX_JOBS_NAMED = 4
+
+
+class Speaker(Value):
+    """When the newest run that has written the status comment began."""
+
+    began: float
 
 
 @action("report-ci")
 async def report_ci(context: Context, arguments: Arguments) -> Done:
-    if headline := await standing(context):
-        await tell_in_status_comment(context, paragraphs(headline, await receipt(context)))
+    run, speaker = context.run, context.note(Speaker) or Speaker(0)
+    began = run.history[0].at
+    if run.state == "stopped" and speaker.began > began:
+        return Done()  # its successor's news matters more than its own end
+    headline = await standing(context)
+    if not headline and context.latest(Told):
+        headline = messages.NOTHING_LEFT if run.ended else messages.CARRYING_ON
+    if headline:
+        account = await receipt(context)
+        if account and run.state == "stopped" and context.change.head != context.head:
+            headline += f" {messages.about_old_head(context.head)}"
+        await tell_in_status_comment(context, paragraphs(headline, account))
+        context.keep(Speaker(max(began, speaker.began)))
     return Done()
 
 
@@ -33,28 +54,32 @@ async def receipt(context: Context) -> str:
 
 
 def _round(context: Context, diagnosis: Diagnosis) -> str:
-    lines = [f"**Cause:** {_cause(diagnosis)}"]
-    pushed = next((one for one in context.all(Pushed) if one.draft.base == diagnosis.head), None)
+    head = diagnosis.head
+    lines = [f"**Cause** on {head[:7]}: {_cause(diagnosis)}"]
+    if diagnosis.inherited:
+        lines.append("**Left alone:** what also fails on the target branch.")
+    pushed = next((one for one in context.all(Pushed) if one.draft.base == head), None)
     draft = pushed.draft if pushed else context.draft
-    explained = ""
-    if draft and draft.base == diagnosis.head:
+    if draft and draft.base == head:
         what = f"**Changed** in {pushed.commit[:7]}" if pushed else "**Patched**, but not pushed"
         consent = consent_to(context.root, draft.patch)
         by = f", after `{consent.verb}` from {code(consent.login)}" if consent else ""
         lines += [f"{what}{by}: {listed(draft.files)}", _evidence(context, draft)]
-        explained = next((one.text for one in reversed(context.all(Explained)) if one.base == draft.base), "")
+    explained = next((one.text for one in reversed(context.all(Explained)) if one.base == head), "")
+    quoted = "\n".join(f"> {line}" for line in prose(explained, 1000).splitlines())
     called_out = f"**Worth a look:**\n\n{pushed.called_out}" if pushed and pushed.called_out else ""
-    quoted = "\n".join(f"> {line}" for line in prose(explained, 1000).splitlines()) if explained else ""
     return paragraphs("\n".join(f"- {line}" for line in lines), quoted, called_out)
 
 
 def _cause(diagnosis: Diagnosis) -> str:
     overall, failures = diagnosis.overall, diagnosis.failures
-    jobs = ", ".join(link(one.job.name, one.job.url) for one in failures[:4])
-    more = f" and {len(failures) - 4} more" * (len(failures) > 4)
-    cause = f"{code(overall.headline[:200])} in " if overall.headline else "not shown by the log of "
-    cut = ". The runner cut the log short, so the real cause may be missing" * overall.cut
-    return f"{cause}{jobs}{more}{cut}"
+    jobs = ", ".join(link(one.job.name, one.job.url) for one in failures[:MAX_JOBS_NAMED])
+    if len(failures) > MAX_JOBS_NAMED:
+        jobs += f" and {len(failures) - MAX_JOBS_NAMED} more"
+    cause = f"{code(overall.headline[:200])} in {jobs}" if overall.headline else f"not in the log of {jobs}"
+    return (
+        f"{cause}. The runner cut the log short, so the real cause may be missing" if overall.cut else cause
+    )
 
 
 def _evidence(context: Context, draft: Draft) -> str:
@@ -67,6 +92,8 @@ def _evidence(context: Context, draft: Draft) -> str:
         said = ["**Not verified:** checks that the patch may have weakened prove nothing."]
     elif verdict.proved:
         said = [f"**Verified:** {listed(verdict.proved)} failed before the patch and passed after it."]
+    elif verdict.reproduced:
+        said = ["**Not verified**, so CI decides."]
     else:
         said = ["**Not reproduced here**, so CI decides."]
     for one in verdict.results:
@@ -79,4 +106,4 @@ def _evidence(context: Context, draft: Draft) -> str:
 
 async def _footer(context: Context) -> str:
     attempt = context.latest(Attempt)
-    return await footer(context, f"{attempts(context).used} of {attempt.limit} attempts" if attempt else "")
+    return await footer(context, f"{attempt.used} of {attempt.limit} attempts" if attempt else "")

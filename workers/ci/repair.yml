@@ -8,7 +8,7 @@ steps:
     uses: checks
     with: {tolerate_old_failures: true}
     next: {passed: reread, unavailable: reread, failed: agent}
-  - {id: agent, uses: repair, max_visits: 100, next: {unchanged: failed, repeated: failed}}
+  - {id: agent, uses: repair, max_visits: 100, next: {unchanged: failed, repeated: failed, needless: done}}
   - id: verify
     uses: checks
     with: {tolerate_old_failures: true}

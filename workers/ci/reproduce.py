@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pipeline_worker.checks import Check, checks_behind, run_autofix
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.text.markdown import code
-from workers.ci.attempts import attempts, count_attempt
+from workers.ci.attempts import count_attempt, tried_patches
 from workers.ci.diagnosis import Diagnosis, Failure
 from workers.context import Context
 from workers.steps.checkout import checkout, may_execute
@@ -39,12 +39,12 @@ async def reproducing_checks(context: Context, diagnosis: Diagnosis) -> list[Che
 async def reproduce(context: Context, arguments: Arguments) -> Done:
     diagnosis = context.need(Diagnosis)
     commands = tuple(check.command for check in await reproducing_checks(context, diagnosis))
-    note = (
-        f"Reproduced with {', '.join(map(code, commands))}"
-        if commands
-        else "No check of the project's reproduces it here."
-    )
-    return Done("done", Goal(commands, diagnosis.causes), note="" if context.draft else note)
+    goal = Goal(commands, diagnosis.causes)
+    if context.draft:  # a later attempt, and this has been said
+        return Done("done", goal)
+    if commands:
+        return Done("done", goal, note=f"Reproduced with {', '.join(map(code, commands))}")
+    return Done("done", goal, note="No check of the project's reproduces it here.")
 
 
 @action("autofix", "changed", "unchanged", slow=True)
@@ -63,14 +63,11 @@ async def autofix(context: Context, arguments: Arguments) -> Done:
     tree = await clone.restrict(context.head, await workspace.snapshot(), files)
     names = " and ".join(check.name for check in checks)
     draft = await make_draft(context, tree, f"apply the automatic fixes for {names}")
-    if not draft.commit or any(tried.patch == draft.patch for tried in attempts(context).tried):
+    if not draft.commit or draft.patch in tried_patches(context):
         return Done("unchanged")
     count_attempt(context, draft, "Made by the project's autofix command.")
-    return Done(
-        "changed",
-        draft,
-        note=f"The autofix for {names} changed {', '.join(draft.files[:10])}, with no model.",
-    )
+    note = f"The autofix for {names} changed {', '.join(draft.files[:10])}, with no model."
+    return Done("changed", draft, note=note)
 
 
 async def _files_to_mend(context: Context) -> list[str]:

@@ -6,23 +6,22 @@ from pipeline_worker.engine.action import Arguments, Done, Wait, action
 from pipeline_worker.errors import NeedsPerson, Refused
 from pipeline_worker.model import Branch, Ci, Value
 from pipeline_worker.store.records import DAY
-from pipeline_worker.text.markdown import code, link
-from workers.ci.diagnosis import Diagnosis, Flake, Red, Reran, failed_jobs
+from workers.ci import messages
+from workers.ci.diagnosis import Diagnosis, Flake, Handled, Red, Reran, failed_jobs, is_news
 from workers.context import Context
+from workers.queue.inbox import twins_of
 from workers.steps.push import Pushed
+from workers.steps.report import listed
 from workers.values import Status
 
 POLL_SECONDS = 300
 """Webhooks wake a run. Looking after this long, then ever less often, makes up for lost ones."""
 FLAKE_SECONDS = 30 * DAY
-RERUN_SECONDS = DAY
+LINGER_SECONDS = DAY
 
 
-class Handled(Value):
-    """Failures that a run has already taken up, so that their late events start nothing."""
-
-    head: str
-    jobs: tuple[str, ...]
+class Alarm(Value):
+    """A failure's webhook started the run, so `why` should say what came of it."""
 
 
 async def read_ci(context: Context) -> Ci:
@@ -33,118 +32,135 @@ async def read_ci(context: Context) -> Ci:
     return replace(ci, failures=tuple(failed_jobs(context, ci)))
 
 
-def wait_on_ci(context: Context, *outputs: Value, note: str = "Waiting for CI.") -> Wait:
-    minutes = context.config.ci.wait_minutes
-    deadline = context.run.since + minutes * 60
-    if context.now() >= deadline:
-        raise NeedsPerson(
-            f"I have waited {minutes:g} minutes for CI on {context.head[:7]}, and it has not finished."
-        )
-    return Wait(
-        min(deadline, context.now() + max(POLL_SECONDS, context.now() - context.run.since)),
-        *outputs,
-        note=note,
-    )
+def wait_saying(context: Context, until: float, status: Status | None, note: str) -> Wait:
+    """The same status is recorded once, however often the run wakes."""
+    if status is None or status == context.latest(Status):
+        return Wait(until, note=note)
+    return Wait(until, status, note=note)
+
+
+def wait_on_ci(context: Context, status: Status | None = None, note: str = "Waiting for CI.") -> Wait:
+    minutes, now, since = context.config.ci.wait_minutes, context.now(), context.run.since
+    deadline = since + minutes * 60
+    if now >= deadline:
+        raise NeedsPerson(messages.waited_too_long(context.head, minutes))
+    return wait_saying(context, min(deadline, now + max(POLL_SECONDS, now - since)), status, note)
 
 
 @action("wait-for-ci", "failed", "passed", "nothing", "unavailable")
 async def wait_for_ci(context: Context, arguments: Arguments) -> Done | Wait:
+    if context.request:
+        # Two runs cannot share the one status comment, nor both have a patch on show in it.
+        for twin in twins_of(context.lane, context.root):
+            twin.stop("A newer request took over.", context.now())
     ci, pushed = await read_ci(context), context.latest(Pushed)
     reran = next((one for one in context.all(Reran) if one.head == context.head), None)
-    stale = {one.job.id for one in reran.diagnosis.fixable} if reran else set()
-    if ci.failures and not stale & {job.id for job in ci.failures}:
-        return _failed(context, ci, ours=bool(pushed or reran))
-    if ci.state == "passed":
-        return await _passed(context)
-    if not (pushed or reran or context.request):
-        return Done(
-            "nothing", note="Only jobs that are not mine to fix have failed." * (ci.state == "failed")
-        )
-    if ci.state == "cancelled":
-        text = f"**{link('CI', ci.url)} was cancelled on {context.head[:7]}**, so I have stopped."
-        return Done(
-            "unavailable",
-            Status(f"{text} Run it again, and I will take up any failure."),
-            note="CI was cancelled.",
-        )
-    if ci.state == "failed" and ci.finished and not ci.failures:
-        text = f"**{link('CI', ci.url)} is red on {context.head[:7]}, in no job that I could fix.**"
-        return Done("unavailable", Status(text), note="Only ignored jobs failed.")
-    if ci.state == "none" and not pushed:
-        return Done(
-            "unavailable", Status(f"**There is no CI on {context.head[:7]}**, so there is nothing to fix.")
-        )
-    doing = f"**Pushed {pushed.commit[:7]}**, and waiting" if pushed else "**Waiting**"
-    status = Status(f"{doing} for CI{', which needs a maintainer to approve it' * (ci.state == 'blocked')}.")
-    # A rerun stays quiet unless there is a comment to keep true.
-    return wait_on_ci(
-        context, *[status] * (bool(pushed or context.request) and context.latest(Status) != status)
-    )
-
-
-def _failed(context: Context, ci: Ci, *, ours: bool) -> Done:
-    names, handled = tuple(job.name for job in ci.failures), context.note(Handled)
-    earlier = handled.jobs if handled and handled.head == context.head else ()
-    if set(names) <= set(earlier) and not ours and context.request is None:
+    if reran and (pending := _pending_rerun(context, ci, reran.diagnosis)):
+        return pending
+    involved = bool(pushed or context.request or context.latest(Diagnosis))
+    if ci.failures and (involved or await is_news(context, ci)):
+        return _failed(context, ci)
+    if involved:
+        return await _passed(context) if ci.state == "passed" else _undecided(context, ci, pushed)
+    if ci.failures:
         return Done("nothing", note=f"I have already dealt with this failure on {context.head[:7]}.")
-    context.keep(Handled(context.head, tuple({*earlier, *names})))
+    if ci.state == "passed":
+        context.forget(Handled)
+    note = f"No job that counts has failed on {context.head[:7]}." if context.latest(Alarm) else ""
+    return Done("passed" if ci.state == "passed" else "nothing", note=note)
+
+
+def _pending_rerun(context: Context, ci: Ci, before: Diagnosis) -> Done | Wait | None:
+    """Failures from before a rerun are no verdict on it."""
+    failing = {job.id for job in ci.failures}
+    if failing & {one.job.id for one in before.fixable}:
+        if ci.finished and context.now() - context.run.since >= POLL_SECONDS:
+            status = messages.not_rerun("The forge took my request, and started nothing.")
+            return Done("unavailable", status, note="The rerun never started.")
+        return wait_on_ci(context)
+    if failing and failing <= {one.job.id for one in before.failures} and not ci.finished:
+        return wait_on_ci(context)
+    return None
+
+
+def _undecided(context: Context, ci: Ci, pushed: Pushed | None) -> Done | Wait:
+    if ci.state == "cancelled":
+        return Done("unavailable", messages.cancelled(ci, context.head), note="CI was cancelled.")
+    if ci.state == "failed" and ci.finished:
+        status = messages.only_ignored_jobs(ci, context.head)
+        return Done("unavailable", status, note="Only ignored jobs failed.")
+    if ci.state == "none" and not pushed:
+        return Done("unavailable", messages.no_ci(context.head))
+    if pushed or context.request:
+        return wait_on_ci(context, messages.waiting(ci, pushed.commit if pushed else ""))
+    return wait_on_ci(context)  # a rerun is not worth a comment until it ends
+
+
+def _failed(context: Context, ci: Ci) -> Done:
     context.code.fetch()
     return Done("failed", Red(context.head, ci))
+
+
+async def _passed(context: Context) -> Done:
+    context.forget(Handled)
+    head, records = context.head, context.services.records
+    flakes = [one for earlier in context.all(Diagnosis) if earlier.head == head for one in earlier.fixable]
+    for fingerprint in {failure.found.fingerprint for failure in flakes} - {""}:
+        await records.remember(context.subject.repo, fingerprint, Flake(), FLAKE_SECONDS)
+    if context.latest(Pushed):
+        status = messages.fixed(head, rerun=bool(flakes))
+    elif flakes:
+        status = messages.passed_on_rerun(head)
+    elif context.latest(Diagnosis):
+        status = messages.passes_now(head)
+    else:
+        status = messages.already_green(head)
+    return Done("passed", status, note="CI passes.")
+
+
+async def change_in_ci(context: Context) -> Done | None:
+    """For a run that has had its say: `passed`, `failed` in a new way, or None."""
+    ci = await read_ci(context)
+    if ci.state == "passed":
+        return await _passed(context)
+    return _failed(context, ci) if await is_news(context, ci) else None
 
 
 @action("wait-for-rerun", "failed", "passed", "nothing")
 async def wait_for_rerun(context: Context, arguments: Arguments) -> Done | Wait:
     """After we have given up. If a person's rerun passes, our comment is out of date and we know a flake."""
-    deadline = context.run.since + RERUN_SECONDS
+    deadline = context.run.since + LINGER_SECONDS
     if context.now() >= deadline:
         return Done("nothing")
-    ci, handled = await read_ci(context), context.note(Handled)
-    if ci.state == "passed":
-        return await _passed(context)
-    if handled and any(job.name not in handled.jobs for job in ci.failures):
-        return _failed(context, ci, ours=True)
-    return Wait(deadline)
+    return await change_in_ci(context) or Wait(deadline)
 
 
-async def _passed(context: Context) -> Done:
-    context.forget(Handled)
-    pushed, records = context.latest(Pushed), context.services.records
-    reran = [
-        one
-        for diagnosis in context.all(Diagnosis)
-        if diagnosis.head == context.head
-        for one in diagnosis.fixable
-    ]
-    for fingerprint in {failure.found.fingerprint for failure in reran} - {""}:
-        await records.remember(context.subject.repo, fingerprint, Flake(), FLAKE_SECONDS)
-    if pushed:
-        text = f"**Fixed.** CI passes on {context.head[:7]}{', after a rerun' * bool(reran)}."
-    elif reran:
-        text = f"**CI passed on a rerun** of {context.head[:7]}: the failure was intermittent."
-    elif context.latest(Diagnosis):
-        text = f"**CI passes now** on {context.head[:7]}."
-    elif context.request:
-        text = f"**CI passes on {context.head[:7]}**, so there is nothing to fix."
-    else:
-        return Done("passed")
-    return Done("passed", Status(text), note="CI passes.")
-
-
-@action("rerun", "started", "refused")
+@action("rerun", "started", "refused", "insisted")
 async def rerun(context: Context, arguments: Arguments) -> Done | Wait:
     diagnosis = context.need(Diagnosis)
-    jobs, ci = [failure.job for failure in diagnosis.fixable], await read_ci(context)
+    jobs, reran = [failure.job for failure in diagnosis.fixable], Reran(context.head, diagnosis)
     if not all(job.rerunnable for job in jobs):
-        return Done("refused", note="The failure looks intermittent, but that job cannot be rerun from here.")
+        return _refused(context, reran, "That job is not one that the forge lets me start.")
+    if context.repository.shadow:
+        return Done("refused", messages.SHADOW_RERUN, note="Would rerun the failed jobs.")
+    ci = await read_ci(context)
     # Jobs that are no longer among the failures have been rerun, by a person or by our own earlier try.
-    if waiting := [job for job in jobs if job.id in {failure.id for failure in ci.failures}]:
+    failing = {job.id for job in ci.failures}
+    if waiting := [job for job in jobs if job.id in failing]:
         if not ci.finished:
             return wait_on_ci(context, note="Waiting for the other jobs before a rerun.")
         try:
             await context.forge.rerun(waiting)
         except Refused as refusal:
-            return Done("refused", note=f"The rerun was refused: {refusal}")
-    reran = Reran(context.head, diagnosis)
+            return _refused(context, reran, str(refusal))
     context.keep(reran)
-    names = ", ".join(code(job.name) for job in jobs)
+    names = listed([job.name for job in jobs])
     return Done("started", reran, note=f"The failure looks intermittent, so I reran {names}.")
+
+
+def _refused(context: Context, reran: Reran, why: str) -> Done:
+    context.keep(reran)  # a person's rerun then counts as the one
+    note = f"The failure looks intermittent, but I could not rerun it. {why}"
+    if context.request:
+        return Done("insisted", note=note)
+    return Done("refused", messages.not_rerun(why), note=note)

@@ -3,16 +3,19 @@
 import asyncio
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.checks import Check, detect_checks, run_check
 from pipeline_worker.distill import distill
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.model import Value
+from pipeline_worker.sandbox.setup import recipe_for
 from pipeline_worker.settings.patterns import touches
 from pipeline_worker.text.markdown import code, fenced
 from workers.context import Context
+from workers.steps import messages
 from workers.steps.checkout import checkout, current_commit, install, may_execute
-from workers.values import Status
 
 
 class Checked(Value):
@@ -50,6 +53,8 @@ class Verdict(Value):
     blocking: tuple[Checked, ...]
     proved: tuple[str, ...]
     """Commands that failed before the patch and passed after it."""
+    reproduced: bool = False
+    """Whether the failure showed here without the patch."""
 
 
 async def project_checks(context: Context) -> list[Check]:
@@ -97,13 +102,16 @@ async def _run(context: Context, commit: str, tree: str, check: Check) -> Checke
     return Checked(tree, check.name, check.command, "failed", found.excerpt, found.causes)
 
 
+async def installs_the_same(context: Context, commit: str) -> bool:
+    """Checks run with the head's dependencies. Would `commit` have had the same ones installed?"""
+    clone, setup = await context.code.clone(), context.config.setup
+    ours, theirs = await asyncio.gather(*(recipe_for(clone, one, setup) for one in (context.head, commit)))
+    return ours == theirs
+
+
 def failures_text(failures: Iterable[Checked], lines: int = 200) -> str:
-    return paragraphs(
-        *(
-            f"{code(one.command)} fails:\n\n{fenced(chr(10).join(one.excerpt.splitlines()[:lines]))}"
-            for one in failures
-        )
-    )
+    excerpts = {one.command: "\n".join(one.excerpt.splitlines()[:lines]) for one in failures}
+    return paragraphs(*(f"{code(command)} fails:\n\n{fenced(text)}" for command, text in excerpts.items()))
 
 
 def verdict_on_draft(context: Context) -> Verdict | None:
@@ -118,14 +126,7 @@ class CheckArguments(Arguments):
 
 @action("checks", "passed", "failed", "unavailable", slow=True)
 async def checks(context: Context, arguments: CheckArguments) -> Done:
-    wanted, goal = await project_checks(context), context.latest(Goal)
-    narrow = context.latest(Reproducer)
-    extra = (
-        [Check("reproduce", narrow.command)]
-        if narrow and narrow.base == context.head and narrow.command not in [c.command for c in wanted]
-        else []
-    )
-    results = await run_checks(context, current_commit(context), wanted + extra)
+    goal, results = context.latest(Goal), await _results_with_patch(context)
     telling = [
         one
         for one in results
@@ -140,17 +141,41 @@ async def checks(context: Context, arguments: CheckArguments) -> Done:
         if one.state == "failed" and not _is_old(one, failed_before.get(one.command), goal)
     )
     proved = tuple(one.command for one in results if one.state == "passed" and one.command in failed_before)
-    verdict = Verdict(context.draft.tree if context.draft else "", tuple(results), blocking, proved)
+    tree = context.draft.tree if context.draft else ""
+    verdict = Verdict(tree, tuple(results), blocking, proved, reproduced=bool(goal and goal.commands))
     if blocking:
-        status = Status(
-            f"**I pushed nothing, because the checks fail with my patch.**\n\n{failures_text(blocking, 30)}"
-        )
-        return Done(
-            "failed", verdict, status, note=f"Checks fail: {', '.join(one.name for one in blocking)}."
-        )
+        note = f"Checks fail: {', '.join(one.name for one in blocking)}."
+        return Done("failed", verdict, messages.checks_fail(failures_text(blocking, 30)), note=note)
     if passed := [one.name for one in results if one.state == "passed"]:
         return Done("passed", verdict, note=f"Checks pass: {', '.join(passed)}.")
     return Done("unavailable", verdict, note="No check could be run here, so CI decides.")
+
+
+async def _results_with_patch(context: Context) -> list[Checked]:
+    wanted, narrow = await project_checks(context), context.latest(Reproducer)
+    if narrow and narrow.base == context.head and narrow.command not in [one.command for one in wanted]:
+        wanted = [*wanted, Check("reproduce", narrow.command)]
+    commit = current_commit(context)
+    results = await run_checks(context, commit, wanted)
+    if all(one.state == "passed" for one in results) or not may_execute(context):
+        return results
+    if await installs_the_same(context, commit):
+        return [await _unless_patch_broke(context, one) for one in results]
+    # Otherwise a patch that pins or upgrades a dependency could never pass.
+    return [
+        replace(one, state="not run", reason=messages.OTHER_DEPENDENCIES) if one.state == "failed" else one
+        for one in results
+    ]
+
+
+async def _unless_patch_broke(context: Context, after: Checked) -> Checked:
+    """A check that passes without the patch, and hangs or cannot start with it, has failed."""
+    if after.state != "not run":
+        return after
+    [before] = await run_checks(context, context.head, [Check(after.name, after.command)])
+    if before.state != "passed":
+        return after
+    return replace(after, state="failed", excerpt=f"It passes without the patch. With it, {after.reason}.")
 
 
 def _is_old(after: Checked, before: Checked | None, goal: Goal | None) -> bool:

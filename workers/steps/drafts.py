@@ -4,11 +4,23 @@ import asyncio
 import textwrap
 
 from pipeline_worker.text.outgoing import plain
+from pipeline_worker.text.secrets import redact
 from workers.context import Context
 from workers.values import Draft
 
 MAX_SUMMARY = 66
 GUARD_CONTEXT = 25
+MAX_PROSE_CHARS = 900
+
+
+def last_words(text: str) -> str:
+    """The explanation of an agent that gave only prose, whose conclusion comes at the end."""
+    text = redact(text).strip()
+    if len(text) <= MAX_PROSE_CHARS:
+        return text
+    tail = text[-MAX_PROSE_CHARS:]
+    whole_lines = tail.partition("\n")[2].strip()
+    return f"… {whole_lines or tail}"
 
 
 async def draft_from_checkout(context: Context, summary: str, details: str = "") -> Draft:
@@ -45,6 +57,6 @@ def _message(context: Context, summary: str, details: str, signature: str, *, me
     style = context.config.commit
     subject = summary if merge else style.message.replace("{summary}", summary)
     body = "\n".join(textwrap.fill(line, 72) for line in details[:2000].splitlines())
-    trailers = [*style.trailers, *[f"Signed-off-by: {signature}"] * style.sign_off]
+    trailers = [*style.trailers, f"Signed-off-by: {signature}"] if style.sign_off else style.trailers
     parts = [subject, plain(body, context.services.secrets()), "\n".join(trailers)]
     return "\n\n".join(part.strip() for part in parts if part.strip()) + "\n"

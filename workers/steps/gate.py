@@ -9,7 +9,6 @@ from pipeline_worker.model import Value
 from workers.values import Request, Status
 
 GATE_SECONDS = 7 * 86400
-MAX_SHOWN_CHARS = 40_000
 
 
 class Offer(Value):
@@ -37,14 +36,11 @@ def consent_to(run: Run, patch: str) -> Consent | None:
 def open_offer(run: Run) -> Offer | None:
     """The one whose patch the run is showing now."""
     offer, status = run.latest(Offer), run.latest(Status)
-    if (
-        offer is None
-        or status is None
-        or status.patch != offer.patch
-        or run.state not in ("waiting", "running")
-    ):
+    if offer is None or status is None or status.patch != offer.patch:
         return None
-    return None if consent_to(run, offer.patch) else offer
+    consent = consent_to(run, offer.patch)
+    answered = consent is not None and consent.verb == offer.verb
+    return offer if run.state in ("waiting", "running") and not answered else None
 
 
 def decide(runs: Sequence[Run], request: Request, received_at: float, now: float) -> str:

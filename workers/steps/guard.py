@@ -11,7 +11,7 @@ from workers.values import Draft
 
 
 class Objection(Value):
-    """The guard's reasons, as sent back to the agent."""
+    """The guard's reasons for holding a patch."""
 
     base: str
     patch: str
@@ -30,11 +30,13 @@ async def inspect(context: Context, draft: Draft) -> Verdict:
 
 
 def findings_list(findings: tuple[Finding, ...], most: int = 20) -> str:
-    lines = [
-        f"- {code(one.place)}: {one.reason}{one.excerpt and f' ({code(one.excerpt)})'}"
-        for one in findings[:most]
-    ]
-    return "\n".join(lines + [f"- and {len(findings) - most} more"] * (len(findings) > most))
+    lines = []
+    for one in findings[:most]:
+        excerpt = f" ({code(one.excerpt)})" if one.excerpt else ""
+        lines.append(f"- {code(one.place)}: {one.reason}{excerpt}")
+    if len(findings) > most:
+        lines.append(f"- and {len(findings) - most} more")
+    return "\n".join(lines)
 
 
 def objection_to_draft(context: Context) -> str:
@@ -53,14 +55,9 @@ def objection_to_draft(context: Context) -> str:
 async def guard(context: Context, arguments: Arguments) -> Done:
     """Gives the agent one chance to do better. `push` is what holds a patch, so no workflow can skip that."""
     draft = context.draft
-    if draft is None or any(one.base == draft.base for one in context.all(Objection)):
+    if draft is None or not (holds := (await inspect(context, draft)).holds):
         return Done("settled")
-    verdict = await inspect(context, draft)
-    if not verdict.holds:
-        return Done("settled")
-    reasons = findings_list(verdict.holds)
-    return Done(
-        "returned",
-        Objection(draft.base, draft.patch, reasons),
-        note=f"The guard sent the patch back:\n{reasons}",
-    )
+    objection = Objection(draft.base, draft.patch, findings_list(holds))
+    if any(earlier.base == draft.base for earlier in context.all(Objection)):
+        return Done("settled", objection)
+    return Done("returned", objection, note=f"The guard sent the patch back:\n{objection.reasons}")

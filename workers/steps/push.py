@@ -10,9 +10,11 @@ from pipeline_worker.model import Value
 from pipeline_worker.settings.patterns import touches
 from pipeline_worker.text.markdown import code
 from workers.context import Context
-from workers.steps.gate import GATE_SECONDS, MAX_SHOWN_CHARS, Offer, consent_to, open_offer
+from workers.steps import messages
+from workers.steps.gate import GATE_SECONDS, Offer, consent_to, open_offer
 from workers.steps.guard import findings_list, inspect
-from workers.values import Draft, Head, Invited, Status
+from workers.steps.patches import MAX_SHOWN_CHARS, legible, why_unreadable
+from workers.values import Draft, Head, Invited
 
 
 class Suggesting(Value):
@@ -43,7 +45,7 @@ async def push(context: Context, arguments: Arguments) -> Done | Wait:
         _where_branch_is(context),
         inspect(context, draft),
         why_not_push(context, draft.files),
-        _must_sign(context),
+        must_sign(context),
     )
     if actual == context.head:  # otherwise an earlier try has landed
         if obstacle := await _obstacle(context, draft, verdict, barrier):
@@ -61,7 +63,8 @@ async def push(context: Context, arguments: Arguments) -> Done | Wait:
         return Done("pushed", pushed, note=f"Pushed {actual[:7]} to a new branch.")
     if context.request or context.note(Invited) == Invited(draft.base):
         context.keep(Invited(actual))
-    return Done("pushed", pushed, Head(actual), note=f"Pushed {actual[:7]}: {draft.summary}")
+    note = f"Pushed {actual[:7]}: {draft.summary}"
+    return Done("pushed", pushed, Head(actual), messages.pushed(actual), note=note)
 
 
 async def _where_branch_is(context: Context) -> str:
@@ -81,20 +84,20 @@ async def why_not_push(context: Context, files: Collection[str] = ()) -> str:
         return "the branch is in a fork"
     name = new.name if (new := context.latest(NewBranch)) else context.subject.branch
     branch, default, queued = await asyncio.gather(
-        forge.branch(name), forge.default_branch(), _is_queued(context)
+        forge.branch(name), forge.default_branch(), is_queued(context)
     )
     if queued:
-        raise NeedsPerson("This is queued to be merged, and a push would take it out. I have pushed nothing.")
+        raise NeedsPerson(messages.QUEUED)
     if name == default or (branch and branch.protected):
         return f"I never push to a default or protected branch, and {code(name)} is one"
     return ""
 
 
-async def _is_queued(context: Context) -> bool:
+async def is_queued(context: Context) -> bool:
     return context.subject.number is not None and await context.forge.is_queued(context.change)
 
 
-async def _must_sign(context: Context) -> bool:
+async def must_sign(context: Context) -> bool:
     if context.config.commit.signed != "auto":
         return context.config.commit.signed == "always"
     target = context.change.target if context.subject.number else context.subject.branch
@@ -102,57 +105,44 @@ async def _must_sign(context: Context) -> bool:
 
 
 async def _obstacle(context: Context, draft: Draft, verdict: Verdict, barrier: str) -> Done | Wait | None:
-    held = f"\n\n{findings_list(verdict.holds)}" if verdict.holds else ""
+    objections = findings_list(verdict.holds)
     if verdict.secret:
-        status = Status(f"**I have dropped my patch, because it holds what looks like a secret.**{held}")
-        return Done("withheld", status, note="Dropped a patch that holds a secret.")
-    if barrier:
-        warning = f" My guard also objects to it:{held}" if held else ""
-        status = Status(
-            f"**I have a patch, but cannot push it:** {barrier}. You can apply it yourself.{warning}",
-            draft.patch,
+        return Done(
+            "withheld", messages.holds_secret(objections), note="Dropped a patch that holds a secret."
         )
+    if barrier:
+        status = messages.cannot_push(barrier, objections, draft.patch)
         return Done("withheld", status, note=f"Showed a patch, as {barrier}.")
     consent, suggesting = consent_to(context.root, draft.patch), context.latest(Suggesting)
-    if held and not (consent and consent.verb == "allow"):
-        headline = f"**My guard has held this patch, and I have pushed nothing.**{held}"
-        if (
-            context.subject.number is None
-            or len(await context.services.records.blob(draft.patch)) > MAX_SHOWN_CHARS
-        ):
-            status = Status(f"{headline}\n\nI cannot show it whole, so it cannot be allowed.")
-            return Done("withheld", status, note="Dropped a held patch that could not be shown.")
-        return _wait_for(context, Offer(draft.patch, "allow"), headline)
+    if objections and not (consent and consent.verb == "allow"):
+        return await _wait_for(context, Offer(draft.patch, "allow"), messages.held(objections))
     if suggesting and not consent:
-        return _wait_for(
-            context, Offer(draft.patch, "apply"), f"**I have a patch to suggest**, since {suggesting.reason}."
-        )
+        return await _wait_for(context, Offer(draft.patch, "apply"), messages.suggested(suggesting.reason))
     return None
 
 
-def _wait_for(context: Context, offer: Offer, headline: str) -> Done | Wait:
+async def _wait_for(context: Context, offer: Offer, headline: str) -> Done | Wait:
     deadline = context.run.since + GATE_SECONDS
     if context.now() >= deadline:
-        status = Status(
-            f"**I have dropped my patch**, as nobody said `{offer.verb}` in a week. Ask again for another."
-        )
-        return Done("withheld", status, note="Dropped a patch after a week.")
+        return Done("withheld", messages.expired(offer.verb), note="Dropped a patch after a week.")
     if open_offer(context.root) == offer:
         return Wait(deadline)
-    status = Status(
-        f"{headline}\n\nA maintainer can comment `@pipeline-worker {offer.verb}` to push exactly this patch.",
-        offer.patch,
-    )
-    return Wait(
-        deadline, offer, status, note=f"Waiting for a maintainer to {offer.verb} patch {offer.patch[:12]}."
-    )
+    if context.subject.number is None:
+        why = "a branch has no thread to show it in"
+    else:
+        why = await asyncio.to_thread(why_unreadable, await context.services.records.blob(offer.patch))
+    if why:
+        status = messages.cannot_offer(headline, offer.verb, why)
+        return Done("withheld", status, note=f"Dropped a patch that needs `{offer.verb}`, as {why}.")
+    note = f"Waiting for a maintainer to {offer.verb} patch {offer.patch[:12]}."
+    return Wait(deadline, offer, messages.offered(headline, offer.verb, offer.patch), note=note)
 
 
 async def _pretend(context: Context, draft: Draft) -> Done:
-    patch = (await context.services.records.blob(draft.patch)).decode(errors="replace")
+    patch = legible(await context.services.records.blob(draft.patch))
     text = f"Would push:\n{draft.message}\n{patch[:MAX_SHOWN_CHARS]}"
     await context.services.journal.add("shadow", context.subject.repo, context.subject.number, text)
-    return Done("withheld", Status(f"**Shadow mode:** I would have pushed {code(draft.summary)}."))
+    return Done("withheld", messages.would_push(draft.summary))
 
 
 async def _send(context: Context, draft: Draft, signed: bool) -> str:
@@ -162,9 +152,7 @@ async def _send(context: Context, draft: Draft, signed: bool) -> str:
         await clone.push(draft.commit, branch, None if new else draft.base)
         return draft.commit
     if draft.merges:
-        raise NeedsPerson(
-            "This repository requires signed commits, and the forge cannot sign a merge for me."
-        )
+        raise NeedsPerson(f"I cannot push my merge: {messages.UNSIGNED_MERGE}.")
     if new:
         await clone.push(draft.base, branch, None)
     return await context.forge.commit_signed(

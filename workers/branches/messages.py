@@ -1,0 +1,62 @@
+"""The answers to `update` and `merge`."""
+
+from collections.abc import Sequence
+
+from pipeline_worker.agents.prompts import paragraphs
+from pipeline_worker.text.markdown import code, prose
+from workers.steps.push import Pushed
+from workers.steps.report import listed
+from workers.values import Status
+
+
+def cannot_update(barrier: str) -> Status:
+    return Status(f"**I cannot update this:** {barrier}.")
+
+
+def up_to_date(target: str) -> Status:
+    return Status(f"This already has everything in {code(target)}.")
+
+
+def needs_person(target: str, paths: Sequence[str]) -> Status:
+    return Status(
+        f"**Merging {code(target)} needs a person**, so I have pushed nothing. "
+        f"Binary, or renamed or deleted on one side: {listed(paths)}."
+    )
+
+
+def unresolved(paths: Sequence[str], explanation: str) -> Status:
+    headline = f"**I could not resolve the conflicts in {listed(paths)}, and have pushed nothing.**"
+    return Status(paragraphs(headline, prose(explanation)))
+
+
+def updated(target: str, pushed: Pushed, conflicts: Sequence[str], explanation: str) -> Status:
+    how = f"resolving conflicts in {listed(conflicts)}" if conflicts else "with no conflicts"
+    headline = f"**Merged {code(target)} in** as {pushed.commit[:7]}, {how}."
+    called_out = pushed.called_out and f"**Worth a look:**\n\n{pushed.called_out}"
+    return Status(paragraphs(headline, prose(explanation), called_out))
+
+
+def will_merge(head: str) -> Status:
+    return Status(
+        f"I will merge {head[:7]} when its CI is green, unless somebody pushes or says `stop` first."
+    )
+
+
+def not_merged(reason: str) -> Status:
+    return Status(f"**I have not merged this:** {reason}.")
+
+
+def merge_refused(forge: str, refusal: str) -> Status:
+    return Status(f"**{forge} refused the merge.** {prose(refusal)}")
+
+
+def merged(how: str, head: str) -> Status:
+    if how == "queued":
+        return Status(f"**Queued** {head[:7]} to be merged.")
+    if how == "scheduled":
+        return Status(f"**Auto-merge is on** for {head[:7]}. I will switch it off if anybody pushes.")
+    return Status(f"**Merged** {head[:7]}.")
+
+
+def unscheduled(head: str) -> str:
+    return f"This has changed since {head[:7]}, so I have switched auto-merge off."
