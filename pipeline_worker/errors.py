@@ -39,3 +39,8 @@ class Superseded(Problem):
 
 class Moot(Superseded):
     """There is nothing to start again on: the change was closed, or another run has the work in hand."""
+
+
+def cause_of(error: Exception) -> str:
+    """What users may be told. An unexpected error's own text could hold anything."""
+    return str(error) if isinstance(error, Problem) else "a fault of my own; see the operator's log."

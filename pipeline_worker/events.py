@@ -10,7 +10,7 @@ EventKind = Literal[
     "pushed",  # a change has new commits
     "updated",  # anything else about a change: labels, reviewers, target, draft
     "closed",  # a change was closed or merged
-    "comment",  # a comment or a review's body was written (never edited)
+    "comment",  # a comment or a review's body was written; with a `reason`, edited
     "branch",  # a branch moved
 ]
 
@@ -32,10 +32,12 @@ class Event(Value):
     failed: bool = False
     """For `ci`: it ended in failure."""
     queue: str = ""
-    """For `ci` in a merge queue or train: an opaque handle for `Forge.queue_ci`. `number` is then exact."""
+    """For `ci` in a merge queue or train: the commit, for `Forge.queue_ci`. `number` is then exact."""
     comment: CommentRef | None = None
     text: str = ""
     """For `comment`: the `@names` in it, so that talk among people costs no request."""
+    reason: str = ""
+    """Why it starts nothing, where the payload shows that and a person might ask."""
     labels: tuple[str, ...] = ()
     """Labels that this event added."""
     reviewers: tuple[str, ...] = ()

@@ -146,6 +146,8 @@ class Thread(Value):
     resolvable: bool = False
     resolved: bool = False
     outdated: bool = False
+    resolved_by: int | None = None
+    """The id of whoever resolved it."""
 
     def holds(self, ref: CommentRef) -> bool:
         return any((comment.ref.id, comment.ref.place) == (ref.id, ref.place) for comment in self.comments)

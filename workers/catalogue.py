@@ -1,15 +1,17 @@
 """The bundled features, and their workflows."""
 
+from functools import cache
 from importlib.resources import files
 
 from pipeline_worker.engine.load import load_workflow
 from workers.branches.feature import BRANCHES
 from workers.ci.feature import CI
 from workers.conversation.feature import CONVERSATION
+from workers.feature import Feature
 from workers.review.feature import REVIEW
 from workers.steps.feature import STEPS
 
-FEATURES = (STEPS, CI, REVIEW, CONVERSATION, BRANCHES)
+FEATURES = (Feature("workers.routing", []), STEPS, CI, REVIEW, CONVERSATION, BRANCHES)
 
 
 class Catalogue:
@@ -24,3 +26,8 @@ class Catalogue:
             if file.name.endswith(".yml")
         }
         self.workflows = {name: load_workflow(name, sources, self.actions) for name in sources}
+
+
+@cache
+def bundled() -> Catalogue:
+    return Catalogue()

@@ -172,7 +172,7 @@ class Context:
                 actual = await self._branch_head()
                 self._change = replace(self._change, head=actual)
         if actual != self.head and not await self.is_draft(actual):
-            raise Superseded("There is a newer push.")
+            raise Superseded(f"There is a newer push, {actual[:7]}.")
         return actual
 
     async def _branch_head(self) -> str:

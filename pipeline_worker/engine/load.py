@@ -43,6 +43,21 @@ def load_workflow(name: str, sources: Mapping[str, bytes], actions: Mapping[str,
     return _Compiler(name, sources, actions).workflow()
 
 
+def can_run(workflow: Workflow, actions: Mapping[str, Action[Any]]) -> bool:
+    """Whether a stored workflow, which another version may have loaded, still fits these actions."""
+
+    def fits(step: Step) -> bool:
+        if step.each:
+            return can_run(step.each.workflow, actions)
+        try:
+            actions[step.uses].arguments.model_validate(step.arguments)
+        except (KeyError, ValidationError):
+            return False
+        return set(actions[step.uses].outcomes) <= set(step.next)
+
+    return (not workflow.report or workflow.report in actions) and all(map(fits, workflow.steps))
+
+
 @dataclass(frozen=True)
 class _Compiler:
     name: str

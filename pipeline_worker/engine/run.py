@@ -1,9 +1,10 @@
 """A run: a snapshot of its workflow, where it stands, and all that its steps have produced."""
 
+import builtins
 from collections.abc import Iterable
 from typing import Literal, TypeVar
 
-from msgspec import Raw, Struct, json
+from msgspec import Raw, Struct, ValidationError, json
 
 from pipeline_worker.engine.workflow import Workflow
 from pipeline_worker.errors import Moot, Superseded
@@ -14,6 +15,7 @@ State = Literal["running", "waiting", "parked", "done", "failed", "stopped"]
 
 MAX_RESTARTS = 3
 PARKED_SECONDS = 30 * 86400
+OUTDATED = "I have been upgraded since this began, and cannot go on with it. Ask me again."
 
 
 class Output(Value):
@@ -24,6 +26,12 @@ class Output(Value):
     @classmethod
     def of(cls, value: Value) -> "Output":
         return cls(type(value).__name__, Raw(json.encode(value)))
+
+    def read(self, kind: builtins.type[V]) -> V:
+        try:
+            return json.decode(self.value, type=kind)
+        except ValidationError as error:
+            raise Moot(OUTDATED) from error
 
 
 class Record(Value):
@@ -81,11 +89,11 @@ class Run(Struct, kw_only=True, eq=False):
         return [output for record in self.history for output in record.outputs if output.type == name]
 
     def all(self, kind: type[V]) -> list[V]:
-        return [json.decode(output.value, type=kind) for output in self.outputs(kind.__name__)]
+        return [output.read(kind) for output in self.outputs(kind.__name__)]
 
     def latest(self, kind: type[V]) -> V | None:
         outputs = self.outputs(kind.__name__)
-        return json.decode(outputs[-1].value, type=kind) if outputs else None
+        return outputs[-1].read(kind) if outputs else None
 
     def record(self, outcome: str, outputs: Iterable[Value], now: float, note: str = "") -> None:
         self.history.append(Record(self.step, outcome, now, note, tuple(map(Output.of, outputs))))

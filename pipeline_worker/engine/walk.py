@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from pipeline_worker.engine.action import Action, Done, Wait
 from pipeline_worker.engine.run import Run
 from pipeline_worker.engine.workflow import ENDINGS, EXHAUSTED, Each, Step
-from pipeline_worker.errors import NeedsPerson, Problem, RetryLater, Superseded
+from pipeline_worker.errors import NeedsPerson, Problem, RetryLater, Superseded, cause_of
 
 log = structlog.get_logger()
 
@@ -73,15 +73,23 @@ class Walker(Generic[C]):
                 action = self.actions[run.workflow.report]
                 await action.perform(await open(), action.arguments())
             run.report_at = None
+        except Abandon:
+            raise
         except Exception as error:
-            run.report_tries += 1
-            passing = isinstance(self._translate(error), RetryLater) and run.report_tries <= MAX_RETRIES
-            run.report_at = self.now() + backoff(run.report_tries, error) if passing else None
-            if isinstance(self._translate(error), Problem):
-                log.warning("could not report", problem=str(error))
-            else:
-                log.error("could not report", exc_info=error)
+            self._record_report_fault(run, self._translate(error))
         await self.save()
+
+    def _record_report_fault(self, run: Run, error: Exception) -> None:
+        run.report_tries += 1
+        if isinstance(error, Problem):
+            log.warning("could not report", problem=str(error))
+        else:
+            log.error("could not report", exc_info=error)
+        if isinstance(error, RetryLater) and run.report_tries <= MAX_RETRIES:
+            run.report_at = self.now() + backoff(run.report_tries, error)
+        else:
+            run.report_at = None
+            run.record("unreported", (), self.now(), f"Could not post my comment: {cause_of(error)}")
 
     def _translate(self, error: Exception) -> Exception:
         return RetryLater("My store is not answering.") if isinstance(error, self.outages) else error

@@ -1,16 +1,18 @@
 """The way in: one `Forges` to a process, which holds the connections, tokens and caches."""
 
+import asyncio
 import time
 from collections.abc import Collection
 from typing import Protocol, Self
 
-from pipeline_worker.errors import BadInput
+from pipeline_worker.errors import BadInput, Problem
 from pipeline_worker.forge.memo import Clock
 from pipeline_worker.forge.protocol import Forge
 from pipeline_worker.model import ForgeName, Repo
 from pipeline_worker.settings.forges import GitHubSettings, GitLabSettings
 
 NAMES: tuple[ForgeName, ...] = ("github", "gitlab")
+CHECK_SECONDS = 5
 NO_CREDENTIALS = {
     "github": "GitHub has no credentials. Set PIPELINE_WORKER_GITHUB__APP_ID and "
     "PIPELINE_WORKER_GITHUB__PRIVATE_KEY, or PIPELINE_WORKER_GITHUB__TOKEN.",
@@ -32,6 +34,9 @@ class Service(Protocol):
     def open(self, repo: Repo) -> Forge: ...
 
     async def find(self, path: str) -> Repo: ...
+
+    async def check(self) -> None:
+        """Raises unless the forge accepts our credentials."""
 
     def secrets(self) -> Collection[str]: ...
 
@@ -65,6 +70,20 @@ class Forges:
         github = self._github
         given = {"github": github.token or github.app_id or github.private_key, "gitlab": self._gitlab.token}
         return [name for name in NAMES if given[name]]
+
+    async def problems(self) -> list[str]:
+        """Why a configured forge cannot be used just now, with the remedy."""
+        return [problem for problem in await asyncio.gather(*map(self._problem, self.configured)) if problem]
+
+    async def _problem(self, name: ForgeName) -> str:
+        try:
+            async with asyncio.timeout(CHECK_SECONDS):
+                await self._service(name).check()
+        except Problem as problem:
+            return str(problem)
+        except TimeoutError:
+            return f"No answer in {CHECK_SECONDS} s from the server at PIPELINE_WORKER_{name.upper()}__URL."
+        return ""
 
     def open(self, repo: Repo) -> Forge:
         """Makes no request."""

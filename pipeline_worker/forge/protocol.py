@@ -43,6 +43,8 @@ class Dialect(Value):
     """A suggestion fence's info string, with `{above}` for the lines replaced above the anchor."""
     unwritable: tuple[str, ...] = ()
     """Path patterns that our token may not push."""
+    hides_queues: bool = False
+    """Its CI events may not say that they are about a queue. `queue_ci` has none for any other commit."""
 
     def suggestion_info(self, anchor: Anchor) -> str:
         return self.suggestion.format(above=anchor.line - anchor.start_line)
@@ -126,8 +128,8 @@ class Forge(Protocol):
 
     async def branch_ci(self, branch: Branch) -> Ci: ...
 
-    async def queue_ci(self, handle: str) -> Ci:
-        """CI of the merge queue or train run that an event named."""
+    async def queue_ci(self, commit: str) -> Ci:
+        """CI of the commit that a merge queue or train made."""
 
     async def log(self, job: Job) -> bytes | None:
         """The raw log, or all the text that an outside check offers. None if it is gone or there is none."""

@@ -1,5 +1,6 @@
 """The one way to reach Redis."""
 
+import asyncio
 import re
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
@@ -14,6 +15,7 @@ from pipeline_worker.errors import BadInput
 from pipeline_worker.store.jobs import ROUTING_QUEUE, deserialize, serialize
 
 RESTART_RETRIES = 120  # about two minutes
+CHECK_SECONDS = 5
 
 
 def connect(url: str, *, retries: int = RESTART_RETRIES) -> ArqRedis:
@@ -42,6 +44,17 @@ def connect(url: str, *, retries: int = RESTART_RETRIES) -> ArqRedis:
     )
     client.auto_close_connection_pool = True
     return client
+
+
+async def redis_problem(url: str) -> str:
+    """Empty if Redis answers just now."""
+    try:
+        async with asyncio.timeout(CHECK_SECONDS), connect(url, retries=0) as redis:
+            await redis.ping()
+    except (exceptions.RedisError, OSError) as error:
+        cause = str(error).rstrip(".") or "it did not answer"
+        return f"Redis is not usable ({cause}). Start it, or correct PIPELINE_WORKER_REDIS_URL."
+    return ""
 
 
 def _transport_options(url: str) -> dict[str, Any]:

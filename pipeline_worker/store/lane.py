@@ -57,7 +57,7 @@ class Signal(Value, omit_defaults=False):
         return self.command or f"{self.kind}:{self.workflow}:{self.subject.key}:{self.renews}"
 
     def input(self, kind: type[V]) -> V:
-        return next(json.decode(one.value, type=kind) for one in self.inputs if one.type == kind.__name__)
+        return next(one.read(kind) for one in self.inputs if one.type == kind.__name__)
 
 
 class Lane(Struct, kw_only=True):

@@ -69,9 +69,10 @@ function operations.acquire()
     return nil
   end
   redis.call('ZREM', line, lane)
-  local crashed = 1 - redis.call('HSETNX', state(lane), 'held', 1)
+  local held = redis.call('HGET', state(lane), 'held') or ''
+  redis.call('HSET', state(lane), 'held', 1)
   redis.call('PERSIST', state(lane))
-  return {request.token, request.repo, crashed, redis.call('HGET', state(lane), 'state') or '', renew()}
+  return {request.token, request.repo, held, redis.call('HGET', state(lane), 'state') or '', renew()}
 end
 
 function operations.beat()
@@ -91,7 +92,11 @@ function operations.release()
   local lane = request.lane
   if not holds() then return nil end
   redis.call('DEL', lease(lane))
-  redis.call('HDEL', state(lane), 'held')
+  if request.in_mid_step then
+    redis.call('HSET', state(lane), 'held', 0)
+  else
+    redis.call('HDEL', state(lane), 'held')
+  end
   redis.call('ZREM', 'pw:running:' .. request.repo, lane)
   local next_in_line = redis.call('ZPOPMIN', 'pw:line:' .. request.repo)[1]
   if next_in_line then hint(next_in_line) end

@@ -55,8 +55,8 @@ class Lanes:
         granted = await self.call("acquire", lane=lane, cap=self._per_repository)
         if granted is None:
             return None
-        token, repo, crashed, state, inbox = granted
-        lease = Lease(self, lane, repo.decode(), token.decode(), _decode(state), bool(crashed))
+        token, repo, held, state, inbox = granted
+        lease = Lease(self, lane, repo.decode(), token.decode(), _decode(state), bool(held), held == b"1")
         lease.take(inbox)
         return lease
 
@@ -106,6 +106,8 @@ class Lease:
     repo: str
     token: str
     lane: Lane
+    cut_short: bool
+    """Whether the previous holder ended in mid-step, so that a write of theirs may yet land."""
     crashed: bool
     """Whether the previous holder vanished without letting go."""
     _inbox: dict[str, str] = field(default_factory=dict)
@@ -129,8 +131,8 @@ class Lease:
     async def save(self) -> None:
         self.take(await self._call("save", json.encode(self.lane), handled=self._handled))
 
-    async def release(self, due: float | None) -> None:
-        await self._call("release", due=due, keep=IDLE_LANE_SECONDS)
+    async def release(self, due: float | None, *, in_mid_step: bool = False) -> None:
+        await self._call("release", due=due, keep=IDLE_LANE_SECONDS, in_mid_step=in_mid_step)
 
     def take(self, inbox: list[bytes] | None) -> None:
         if inbox is None:

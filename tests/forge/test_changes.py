@@ -157,7 +157,7 @@ async def test_a_queue_is_used_where_there_is_one_and_its_failure_is_not_the_cha
     run = change.all_pipelines[-1]
     await run.job("test").finish(1, "broken together")
     await stage.site.settle()
-    queue = await stage.forge.queue_ci(run.sha if stage.on_github else str(run.id))
+    queue = await stage.forge.queue_ci(run.sha)
 
     assert b"broken together" in await stage.forge.log(queue.failures[0])
     assert not await stage.forge.is_queued(seen)

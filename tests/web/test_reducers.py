@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pipeline_worker.errors import BadInput
 from pipeline_worker.events import Event
 from pipeline_worker.forge.webhooks import github, gitlab
-from pipeline_worker.forge.webhooks.payload import Ignored, Unreadable
+from pipeline_worker.forge.webhooks.payload import EDITED, Ignored, Unreadable
 from pipeline_worker.model import CommentRef, Repo, User
 from tests.web.deliveries import HEAD, MERGE_REQUEST, PULL, comment, github_payload, gitlab_payload
 
@@ -138,11 +138,20 @@ KEPT = [
     (pipeline("failed"), {"kind": "ci", "failed": True, "number": None, "branch": "topic", "source": 1}),
     (pipeline("failed", MERGE_REQUEST, sha="merged"), {**CHANGE, "sha": "merged"}),
     (pipeline("failed", MERGE_REQUEST | {"target_project_id": 8}), {"number": None}),
+    (job("failed", build_allow_failure=True), {"failed": False}),
+    (
+        lab("note", {"id": 4, "note": "@bot fix", "action": "update"}, merge_request=MERGE_REQUEST),
+        {"reason": EDITED},
+    ),
+    (
+        hub("issue_comment", "edited", issue={"number": 3}, comment=ASKS, changes={"body": {}}),
+        {"reason": EDITED},
+    ),
     (pipeline("success"), {"kind": "ci", "failed": False}),
     (pipeline("canceled"), {"kind": "ci", "failed": False}),
     (job("failed"), {"kind": "ci", "failed": True, "branch": "topic"}),
     (job("failed", "refs/merge-requests/7/head"), {"number": 7, "queue": "", "branch": ""}),
-    (job("failed", "refs/merge-requests/7/train"), {"number": 7, "queue": "30"}),
+    (job("failed", "refs/merge-requests/7/train"), {"number": 7, "queue": HEAD}),
     (
         lab("push", ref="refs/heads/main", after=HEAD, user_id=6, user_username="author"),
         {"kind": "branch", "branch": "main", "actor": User(6, "author")},
@@ -152,7 +161,8 @@ DROPPED = [
     hub("ping"),
     pull("assigned"),
     pull("edited", changes={"title": {}}),
-    hub("issue_comment", "edited", issue={"number": 3}, comment=ASKS),
+    hub("issue_comment", "deleted", issue={"number": 3}, comment=ASKS),
+    hub("pull_request_review", "edited", pull_request=PULL, review=ASKS, changes={}),
     hub("pull_request_review", "submitted", pull_request=PULL, review={"id": 4, "body": None}),
     run("workflow_run", None, "in_progress"),
     run("workflow_job", "success"),
@@ -162,13 +172,11 @@ DROPPED = [
     hub("push", ref="refs/heads/topic", after="0" * 40),
     lab("work_item"),
     merge_request("approved"),
-    lab("note", {"id": 4, "note": "@bot fix", "action": "update"}, merge_request=MERGE_REQUEST),
     lab("note", {"id": 4, "note": "assigned to @bot", "system": True}, merge_request=MERGE_REQUEST),
     lab("note", {"id": 4, "note": "@bot, on a commit"}),
     pipeline("running"),
     pipeline("failed", tag=True),
     job("success"),
-    job("failed", build_allow_failure=True),
 ]
 
 

@@ -29,8 +29,8 @@ async def every(seconds: float, chore: Callable[[], Awaitable[object]]) -> None:
     while True:
         try:
             await chore()
-        except OUTAGES as error:
-            log.warning("Redis is not answering; trying again", problem=type(error).__name__)
+        except (TimeoutError, *OUTAGES) as error:
+            log.warning("Redis is not usable; trying again", problem=str(error) or "It is not answering.")
         await asyncio.sleep(seconds)
 
 
@@ -64,9 +64,12 @@ class Consumer(Worker):
                 chores.create_task(every(POLL_SECONDS, self._start_due_jobs))
                 chores.create_task(every(self.in_progress_timeout_s / 5, self._renew_claims))
         finally:
-            for job in self.job_tasks.values():
-                job.cancel()
-            await asyncio.gather(*self.tasks.values(), return_exceptions=True)
+            ended = asyncio.gather(*self.tasks.values(), return_exceptions=True)
+            while not ended.done():  # a job that has just been claimed is not among these yet
+                for job in self.job_tasks.values():
+                    if not job.cancelling():
+                        job.cancel()
+                await asyncio.wait([ended], timeout=0.1)
 
     async def start_jobs(self, job_ids: list[bytes]) -> None:
         self.job_counter = sum(not task.done() for task in self.tasks.values())

@@ -9,7 +9,7 @@ from pipeline_worker.engine.workflow import Workflow
 from pipeline_worker.store.lane import Lane, Signal, Subject
 from workers.context import subject_of
 from workers.steps.gate import decide
-from workers.values import Attempts, Hushed, Request, Seen, Status, Stopped
+from workers.values import Attempts, Head, Hushed, Request, Seen, Status, Stopped
 
 COMMANDS_REMEMBERED = 200
 
@@ -19,11 +19,14 @@ def active_runs(lane: Lane, subject: Subject) -> list[Run]:
 
 
 def twins_of(lane: Lane, run: Run) -> list[Run]:
-    """Older runs of the same workflow on the same change."""
-    older = lane.runs[: lane.runs.index(run)]
-    return [
-        r for r in active_runs(lane, subject_of(run)) if r.workflow.name == run.workflow.name and r in older
-    ]
+    """Older runs of the same workflow on the same change, ended or not."""
+    older, key = lane.runs[: lane.runs.index(run)], subject_of(run).key
+    return [r for r in older if r.workflow.name == run.workflow.name and subject_of(r).key == key]
+
+
+def matters(run: Run) -> bool:
+    """Whether it has begun, or somebody asked for it."""
+    return bool(run.outputs(Head.__name__) or run.outputs(Request.__name__))
 
 
 def unstarted(run: Run) -> bool:
@@ -60,8 +63,7 @@ class Inbox:
                     run.wake()
 
     def _start(self, signal: Signal, runs: list[Run]) -> None:
-        stopped = self.lane.note(Stopped, signal.subject)
-        if stopped and signal.at < stopped.at:
+        if self._held_back(signal):
             return
         twins = [run for run in runs if run.workflow.name == signal.workflow]
         if signal.command:
@@ -77,6 +79,14 @@ class Inbox:
                 r for r in self.lane.runs if not (r in twins and unstarted(r) and not r.latest(Request))
             ]
         self._add(signal.workflow, signal.subject, signal.inputs)
+
+    def _held_back(self, signal: Signal) -> bool:
+        """By a `stop` that routing could not yet know of."""
+        stopped = self.lane.note(Stopped, signal.subject)
+        if stopped is None or not self.workflows[signal.workflow].report:
+            return False
+        heads = [one.read(Seen).change.head for one in signal.inputs if one.type == Seen.__name__]
+        return signal.at < stopped.at or (not signal.command and stopped.head in heads)
 
     def _stop(self, signal: Signal, runs: list[Run]) -> None:
         runs = [run for run in runs if run.workflow.report]  # the others are brief, and only tidy up

@@ -7,23 +7,27 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 
 import structlog
+from msgspec.structs import replace
 
-from pipeline_worker.engine.run import Run
+from pipeline_worker.engine.load import can_run
+from pipeline_worker.engine.run import OUTDATED, Run
 from pipeline_worker.engine.walk import Walker
-from pipeline_worker.errors import Moot, Problem, Superseded
+from pipeline_worker.errors import Moot, Problem, Superseded, cause_of
+from pipeline_worker.store.lane import Signal
 from pipeline_worker.store.lanes import Lease, LeaseLost
 from workers.catalogue import Catalogue
 from workers.context import Context, Opener, subject_of
 from workers.queue.consumer import OUTAGES
-from workers.queue.inbox import Inbox, active_runs, twins_of
+from workers.queue.inbox import Inbox, active_runs, matters, twins_of
 from workers.services import Services
-from workers.values import Head, Request, Seen
+from workers.values import Head, Seen
 
 log = structlog.get_logger()
 
 BEATS_PER_LEASE = 15
 MAX_CRASHES = 3
 SEEN_SECONDS = 1.0
+PAUSED = "Left that alone: `{}` is paused here until a maintainer says `continue`."
 
 
 class Shift:
@@ -54,11 +58,12 @@ class Shift:
         finally:
             if (own := asyncio.current_task()) and own.cancelling():
                 with suppress(*OUTAGES):
-                    await self._lease.release(0)
+                    await self._lease.release(0, in_mid_step=True)
 
     async def _work(self) -> None:
-        if self._lease.crashed:
-            self._count_crash()
+        self._retire_outdated()
+        if self._lease.cut_short:
+            self._take_over()
         while True:
             await self._obey_inbox()
             now = self._services.now()
@@ -68,30 +73,50 @@ class Shift:
             with structlog.contextvars.bound_contextvars(run=due[0].id):
                 await self._attend(due[0])
 
-    def _count_crash(self) -> None:
-        """A run that kills its worker, say by exhausting memory, must not go on to kill them all."""
+    def _retire_outdated(self) -> None:
+        for run in self._lane.runs:
+            current = self._catalogue.workflows.get(run.workflow.name)
+            if run.workflow != current and not can_run(run.workflow, self._catalogue.actions):
+                run.workflow = replace(run.workflow, report=current.report if current else "")
+                if not run.ended:
+                    run.stop(OUTDATED, self._services.now())
+
+    def _take_over(self) -> None:
+        """What was in hand counts as tried, so that its writes look out for a duplicate."""
         for unreported in (run for run in self._lane.runs if run.report_at is not None):
             unreported.report_tries += 1
         if run := next((run for run in self._lane.runs if run.state == "running"), None):
-            run.crashes += 1
             run.retries += 1
+            # A run that kills its worker, say by exhausting memory, must not go on to kill them all.
+            run.crashes += self._lease.crashed
             if run.crashes > MAX_CRASHES:
                 run.park(f"My worker died {run.crashes} times at `{run.step}`.", self._services.now())
 
     async def _obey_inbox(self) -> None:
         self._walker.interrupt.clear()
         for signal in self._lease.inbox:
-            Inbox(self._lane, self._catalogue.workflows, self._services.now()).obey(signal)
-            if signal.kind == "moved":
-                for run in active_runs(self._lane, signal.subject):
-                    if run.state == "parked":
-                        with suppress(Problem):  # it looks again before it goes on
-                            await self._supersede_if_stale(run)
+            try:
+                await self._obey(signal)
+            except OUTAGES:
+                raise
+            except Exception as error:  # left in the inbox, it would block the lane for good
+                log.error("could not obey a signal", lane=self._lease.key, exc_info=error)
+                subject, text = signal.subject, f"Could not act on `{signal.kind}`: {cause_of(error)}"
+                await self._services.journal.add("decision", subject.repo, subject.number, text)
             self._lease.handled(signal)
         for run in [run for run in self._lane.runs if run.due is None]:
-            await self._services.records.archive(run)
+            if matters(run):
+                await self._services.records.archive(run)
             self._lane.runs.remove(run)
         await self._save()
+
+    async def _obey(self, signal: Signal) -> None:
+        Inbox(self._lane, self._catalogue.workflows, self._services.now()).obey(signal)
+        if signal.kind == "moved":
+            for run in active_runs(self._lane, signal.subject):
+                if run.state == "parked":
+                    with suppress(Problem):  # it looks again before it goes on
+                        await self._supersede_if_stale(run)
 
     async def _attend(self, run: Run) -> None:
         now = self._services.now()
@@ -101,17 +126,22 @@ class Shift:
             elif run.state == "running" or (run.state == "waiting" and run.wake_at <= now):
                 await self._walker.walk(run, partial(self._begin, run, open))
                 self._walking, self._untouched = None, False
-            if run.ended and not run.latest(Head) and not run.latest(Request):
-                run.report_at = None  # it never began, and nobody is waiting to hear
+            if run.ended and not matters(run):
+                run.report_at = None
             if run.state != "running" and run.report_at is not None and run.report_at <= self._services.now():
-                await self._walker.report(run, open)
+                # Twins can share a comment, where the newer must have the last word.
+                earlier = [twin.report_at for twin in twins_of(self._lane, run) if twin.report_at is not None]
+                if earlier:
+                    run.report_at = max(earlier)
+                else:
+                    await self._walker.report(run, open)
 
     async def _begin(self, run: Run, open: Opener) -> Context:
-        if not run.latest(Head) and not run.latest(Request):
+        if not matters(run):
             for twin in twins_of(self._lane, run):
                 await self._supersede_if_stale(twin)
                 if not twin.ended:
-                    raise Moot("")
+                    raise Moot(PAUSED.format(twin.workflow.name) if twin.state == "parked" else "")
         context = await open()
         if run.minds_being_superseded:
             await context.confirm_head(reread=False)
@@ -182,9 +212,11 @@ class Shift:
         while True:
             await asyncio.sleep(lease_seconds / BEATS_PER_LEASE)
             try:
-                await self._lease.beat()
+                # The client waits far longer for Redis than other workers wait for us.
+                async with asyncio.timeout(lease_seconds):
+                    await self._lease.beat()
                 renewed = time.monotonic()
                 self._notice()
-            except OUTAGES:
+            except (TimeoutError, *OUTAGES):
                 if time.monotonic() - renewed > lease_seconds:
-                    raise
+                    raise LeaseLost(self._lease.key) from None

@@ -7,7 +7,7 @@ from msgspec import json
 
 from pipeline_worker.events import Event
 from pipeline_worker.store.jobs import LANE_QUEUE, ROUTING_QUEUE
-from workers.catalogue import Catalogue
+from workers.catalogue import bundled
 from workers.queue.consumer import Consumer, every
 from workers.queue.shift import Shift
 from workers.routing.router import Router
@@ -15,11 +15,12 @@ from workers.services import Services
 
 ROUTING_SLOTS = 64
 SWEEP_SECONDS = 1.0
+SILENCE_SECONDS = 10
 
 
 async def run_worker(services: Services) -> None:
     """Until cancelled. Lanes under way are then handed back, to go on from their last saved step."""
-    catalogue, lanes, own = Catalogue(), services.lanes, services.settings.worker
+    catalogue, lanes, own = bundled(), services.lanes, services.settings.worker
     router = Router(services, catalogue)
 
     async def route(job: dict[str, Any], event: bytes) -> None:
@@ -29,10 +30,15 @@ async def run_worker(services: Services) -> None:
         if lease := await lanes.acquire(lanes.lane_of(job["job_id"])):
             await Shift(services, catalogue, lease).work()
 
+    async def sweep() -> None:
+        # Everything else waits out an outage in silence, so this is how the operator hears of one.
+        async with asyncio.timeout(SILENCE_SECONDS):
+            await lanes.sweep()
+
     # Routing has a queue of its own, so that agents' turns cannot delay it.
     async with asyncio.TaskGroup() as parts:
         parts.create_task(
             Consumer(services.redis, ROUTING_QUEUE, route, ROUTING_SLOTS, own.lease_seconds).consume()
         )
         parts.create_task(Consumer(services.redis, LANE_QUEUE, work, own.jobs, own.lease_seconds).consume())
-        parts.create_task(every(SWEEP_SECONDS, lanes.sweep))
+        parts.create_task(every(SWEEP_SECONDS, sweep))

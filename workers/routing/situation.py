@@ -1,14 +1,14 @@
 """One event about one change or branch, with what the forge says now. Triggers decide from it."""
 
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from pipeline_worker.engine.run import Output
 from pipeline_worker.events import Event
 from pipeline_worker.model import Change, Repo, Value
 from pipeline_worker.store.lane import Signal, SignalKind, Subject
 from workers.repository import Repository
-from workers.values import Invited, Request, Seen, Stopped
+from workers.values import Invited, Request, Seen, Status, Stopped
 
 V = TypeVar("V", bound=Value)
 
@@ -26,6 +26,8 @@ class Situation:
     subject: Subject
     retry: bool
     """Whether an earlier try at routing this event may have written something."""
+    read_at: float | None = None
+    """When the forge was read, if that was for an earlier event whose outcome is already on record."""
     signals: list[Signal] = field(default_factory=list)
 
     def signal(
@@ -36,7 +38,8 @@ class Situation:
         workflow: str = "",
         renews: bool = False,
     ) -> None:
-        seen = self.change and Seen(self.change, self.repository.file, self.repository.services.now())
+        read_at = self.read_at or self.repository.services.now()
+        seen = self.change and Seen(self.change, self.repository.file, read_at)
         outputs = tuple(Output.of(value) for value in (seen, request, *inputs) if value)
         command = request.id if request else ""
         self.signals.append(
@@ -48,11 +51,17 @@ class Situation:
         self.signal("start", *inputs, request=request, workflow=workflow)
         await self.record(f"Started `{workflow}` because {reason}.")
 
+    def notice(self, topic: Literal["config", "refusal"], text: str) -> None:
+        """Keep one comment on the topic. The lane posts it, as events routed at once would each post one."""
+        self.signal("start", Status(text), workflow=topic)
+
     async def ignore(self, what: str, reason: str) -> None:
         await self.record(f"Ignored {what}: {reason}.")
 
     async def record(self, text: str) -> None:
-        await self.repository.services.journal.add("decision", self.subject.repo, self.subject.number, text)
+        if self.read_at is None:
+            journal = self.repository.services.journal
+            await journal.add("decision", self.subject.repo, self.subject.number, text)
 
     async def note(self, kind: type[V]) -> V | None:
         return (await self.repository.services.lanes.peek(self.subject)).note(kind, self.subject)

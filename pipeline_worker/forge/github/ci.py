@@ -132,9 +132,8 @@ class GitHubCi(GitHubRepository):
             branch.head, lambda run: run.head_branch == branch.name and run.event in BRANCH_EVENTS
         )
 
-    async def queue_ci(self, handle: str) -> Ci:
-        """`handle` is the merge group's commit."""
-        return await self._ci(handle, lambda _: True)
+    async def queue_ci(self, commit: str) -> Ci:
+        return await self._ci(commit, lambda _: True)
 
     async def _ci(self, sha: str, counts: Callable[[Run], bool]) -> Ci:
         runs, checks, statuses = await asyncio.gather(

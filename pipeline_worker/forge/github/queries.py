@@ -25,7 +25,9 @@ def _mutation(name: str, result: str = "clientMutationId") -> str:
 CONNECTIONS = {
     "comments": _COMMENT,
     "reviews": _REVIEWED,
-    "reviewThreads": "id path line originalLine isResolved isOutdated " + _page("comments", _REVIEWED),
+    "reviewThreads": "id path line originalLine isResolved isOutdated "
+    + "resolvedBy { __typename login databaseId } "
+    + _page("comments", _REVIEWED),
 }
 
 

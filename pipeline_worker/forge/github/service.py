@@ -7,7 +7,7 @@ from pipeline_worker.errors import BadInput
 from pipeline_worker.forge.github.ci import GitHubCi
 from pipeline_worker.forge.github.client import RepoApi, Shared
 from pipeline_worker.forge.github.conversation import GitHubConversation
-from pipeline_worker.forge.github.payloads import Repository
+from pipeline_worker.forge.github.payloads import Account, Repository
 from pipeline_worker.forge.memo import Clock
 from pipeline_worker.forge.protocol import Forge
 from pipeline_worker.model import Repo
@@ -41,6 +41,12 @@ class GitHub:
         found = await api.get(Repository, f"/repos/{path}")
         self._shared.facts.put(found.id, found)
         return Repo("github", found.id, found.full_name)
+
+    async def check(self) -> None:
+        if app := self._shared.app:
+            await app.app()
+        else:
+            await RepoApi(self._shared, Repo("github", 0, "")).get(Account, "/user")
 
     def secrets(self) -> Collection[str]:
         return self._shared.secrets()

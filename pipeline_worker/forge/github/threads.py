@@ -70,6 +70,7 @@ class LineThread(Node):
     comments: Page[Said]
     line: int | None = None
     original_line: int | None = None
+    resolved_by: Actor | None = None
 
 
 class ThreadReader:
@@ -122,6 +123,7 @@ class ThreadReader:
             resolvable=True,
             resolved=thread.is_resolved,
             outdated=thread.is_outdated,
+            resolved_by=thread.resolved_by.database_id if thread.resolved_by else None,
         )
 
     async def _replies(self, thread: LineThread) -> list[Said]:

@@ -119,12 +119,15 @@ class GitLabCi(GitLabChanges):
         listed = await self._api.pages(
             Pipeline, "pipelines", {"ref": branch.name, "sha": branch.head}, newest=1
         )
+        return await self._newest(listed)
+
+    async def queue_ci(self, commit: str) -> Ci:
+        listed = await self._api.pages(Pipeline, "pipelines", {"sha": commit}, newest=1)
+        return await self._newest([pipeline for pipeline in listed if _kind(pipeline) == "train"])
+
+    async def _newest(self, listed: list[Pipeline]) -> Ci:
         own = [pipeline for pipeline in listed if pipeline.source not in SIDE_SOURCES]
         return await self._pipeline(max(own, key=lambda pipeline: pipeline.id)) if own else NONE
-
-    async def queue_ci(self, handle: str) -> Ci:
-        """`handle` is the train pipeline's id."""
-        return await self._pipeline(await self._api.get(Pipeline, f"pipelines/{segment(handle)}"))
 
     async def _pipeline(self, pipeline: Pipeline) -> Ci:
         state = STATES.get(pipeline.status, RUNNING)

@@ -49,6 +49,7 @@ class GitLabConversation(GitLabChanges):
                 line=position.new_line or position.old_line,
                 resolvable=bool(resolvable),
                 resolved=bool(resolvable) and all(note.resolved for note in resolvable),
+                resolved_by=next((note.resolved_by.id for note in resolvable if note.resolved_by), None),
                 # GitLab carries a position forward with each push, unless its line has changed.
                 outdated=position.head_sha not in (None, request.sha),
             )

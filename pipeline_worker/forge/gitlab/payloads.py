@@ -127,6 +127,7 @@ class Note(Payload):
     confidential: bool | None = None
     resolvable: bool = False
     resolved: bool | None = None
+    resolved_by: Account | None = None
     position: Position | None = None
 
 

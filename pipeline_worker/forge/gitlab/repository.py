@@ -16,7 +16,7 @@ from pipeline_worker.model import Branch, FileEdit, Identity, Issue, Remote, Rep
 
 DEVELOPER = 30
 MAINTAINER = 40
-DIALECT = Dialect("GitLab", "merge request", "!", 900_000, "suggestion:-{above}+0")
+DIALECT = Dialect("GitLab", "merge request", "!", 900_000, "suggestion:-{above}+0", hides_queues=True)
 PUSH_RULES = (
     "query PushRules($path: ID!) { project(fullPath: $path) { pushRules { rejectUnsignedCommits } } }"
 )

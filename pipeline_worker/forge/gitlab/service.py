@@ -32,6 +32,9 @@ class GitLab:
         self._shared.facts.put(found.id, found)
         return Repo("gitlab", found.id, found.path_with_namespace)
 
+    async def check(self) -> None:
+        await self.open(Repo("gitlab", 0, "")).identity()
+
     def secrets(self) -> Collection[str]:
         return [self._shared.token]
 

@@ -9,6 +9,9 @@ from urllib.parse import unquote_to_bytes
 
 from pipeline_worker.events import Event, EventKind
 from pipeline_worker.forge.webhooks.payload import (
+    CANCELLED,
+    EDITED,
+    HELD,
     Fields,
     Headers,
     Ignored,
@@ -22,6 +25,7 @@ from pipeline_worker.forge.webhooks.payload import (
 from pipeline_worker.model import CommentRef, Repo, User
 
 FAILURES = frozenset({"failure", "timed_out", "startup_failure", "error"})
+UNFINISHED: dict[str | None, str] = {"cancelled": CANCELLED, "action_required": HELD}
 QUEUE_BRANCH = re.compile(r"gh-readonly-queue/.+/pr-(\d{1,18})-[0-9a-f]+")
 CHANGE_KINDS: dict[str, EventKind] = {
     "opened": "opened",
@@ -61,11 +65,17 @@ class Repository(Id):
     default_branch: str = ""
 
 
+class Edits(Part):
+    base: Part | None = None
+    body: Part | None = None
+
+
 class Payload(Part, kw_only=True):
     repository: Repository
     action: str = ""
     installation: Id | None = None
     sender: Account | None = None
+    changes: Edits | None = None
 
 
 class Tip(Part):
@@ -80,13 +90,8 @@ class Pull(Part):
     base: Tip
 
 
-class Edits(Part):
-    base: Part | None = None
-
-
 class PullPayload(Payload):
     pull_request: Pull
-    changes: Edits | None = None
     label: Named | None = None
     requested_reviewer: Account | None = None
     requested_team: Named | None = None
@@ -232,9 +237,11 @@ def _change(payload: PullPayload) -> Fields:
 def _comment(
     payload: Payload, text: Text, number: int, place: Literal["change", "line", "review", "issue"]
 ) -> Fields:
-    if payload.action not in ("created", "submitted"):
+    edited = payload.action == "edited" and payload.changes and payload.changes.body
+    if not edited and payload.action not in ("created", "submitted"):
         raise Ignored("only a new comment can be a command")
-    return {"kind": "comment", "comment": CommentRef(number, text.id, place), "text": mentions(text.body)}
+    ref, reason = CommentRef(number, text.id, place), EDITED if edited else ""
+    return {"kind": "comment", "comment": ref, "text": mentions(text.body), "reason": reason}
 
 
 def _issue_comment(payload: IssueCommentPayload) -> Fields:
@@ -277,6 +284,11 @@ def _run(payload: Payload, run: Run, *, actions_job: bool = False) -> Fields:
     return hint | _source(run.head_repository) | _ci(run.head_sha, branch, run.conclusion)
 
 
+def _workflow_run(payload: WorkflowRunPayload) -> Fields:
+    run = payload.workflow_run
+    return _run(payload, run) | {"reason": UNFINISHED.get(run.conclusion, "")}
+
+
 def _check_run(payload: CheckRunPayload) -> Fields:
     app = payload.check_run.app
     return _run(payload, payload.check_run, actions_job=app is not None and app.slug == "github-actions")
@@ -304,7 +316,7 @@ REDUCERS: dict[str, tuple[type[Payload], Callable[[Any], Fields]]] = {
     "issue_comment": (IssueCommentPayload, _issue_comment),
     "pull_request_review_comment": (LineCommentPayload, _line_comment),
     "pull_request_review": (ReviewPayload, _review),
-    "workflow_run": (WorkflowRunPayload, lambda payload: _run(payload, payload.workflow_run)),
+    "workflow_run": (WorkflowRunPayload, _workflow_run),
     "workflow_job": (
         WorkflowJobPayload,
         lambda payload: _run(payload, payload.workflow_job, actions_job=True),

@@ -10,6 +10,9 @@ from standardwebhooks import Webhook, WebhookVerificationError
 from pipeline_worker.errors import BadInput
 from pipeline_worker.events import Event, EventKind
 from pipeline_worker.forge.webhooks.payload import (
+    CANCELLED,
+    EDITED,
+    HELD,
     Fields,
     Headers,
     Ignored,
@@ -27,6 +30,7 @@ T = TypeVar("T")
 
 SIGNATURE_HEADERS = ("webhook-id", "webhook-timestamp", "webhook-signature")
 PIPELINE_ENDS = frozenset({"success", "failed", "canceled", "skipped", "manual"})
+UNFINISHED = {"canceled": CANCELLED, "manual": HELD}
 CHANGE_REF = re.compile(r"refs/merge-requests/(\d{1,18})/(head|merge|train)")
 DRAFT_TITLE = re.compile(r"\s*(\[(draft|wip)\]|\(draft\)|(draft|wip):)", re.I)
 # Payloads do not say who is a bot, but GitLab names the accounts of access tokens and services itself.
@@ -142,7 +146,6 @@ class PipelinePayload(Payload):
 class JobPayload(Payload):
     build_id: int
     build_status: str
-    pipeline_id: int
     ref: str
     sha: str
     tag: bool | None = None
@@ -256,7 +259,7 @@ def _asked(reviewers: Edit[list[Account]]) -> tuple[str, ...]:
 
 def _note(payload: NotePayload, project: int) -> Fields:
     note = payload.object_attributes
-    if note.action not in (None, "create") or note.system:
+    if note.action not in (None, "create", "update") or note.system:
         raise Ignored("only a new comment can be a command")
     place: Literal["change", "line", "issue"]
     if change := payload.merge_request:
@@ -265,22 +268,23 @@ def _note(payload: NotePayload, project: int) -> Fields:
         number, place, fields = payload.issue.iid, "issue", {}
     else:
         raise Ignored("the comment is on neither a merge request nor an issue")
+    ref = CommentRef(number, note.id, place, note.discussion_id or "")
+    fields |= {"kind": "comment", "comment": ref, "text": mentions(note.note)}
+    if note.action == "update":
+        return fields | {"reason": EDITED}
     return fields | {
-        "kind": "comment",
         "delivery": f"note-{project}-{note.id}",
         "actor": _user(note.author_id or payload.user.id, payload.user.username) if payload.user else None,
-        "comment": CommentRef(number, note.id, place, note.discussion_id or ""),
-        "text": mentions(note.note),
     }
 
 
-def _ci(run: Pipeline | JobPayload, pipeline_id: int, project: int) -> Fields:
+def _ci(run: Pipeline | JobPayload, project: int) -> Fields:
     if run.tag:
         raise Ignored("the pipeline is for a tag")
     ref = CHANGE_REF.fullmatch(run.ref)
     if ref is None:
         return {"kind": "ci", "sha": run.sha, "branch": run.ref, "source": project}
-    queue = str(pipeline_id) if ref[2] == "train" else ""
+    queue = run.sha if ref[2] == "train" else ""
     return {"kind": "ci", "sha": run.sha, "number": int(ref[1]), "queue": queue}
 
 
@@ -288,7 +292,8 @@ def _pipeline(payload: PipelinePayload, project: int) -> Fields:
     pipeline, change = payload.object_attributes, payload.merge_request
     if pipeline.status not in PIPELINE_ENDS:
         raise Ignored("CI has not ended")
-    fields = _ci(pipeline, pipeline.id, project) | {"failed": pipeline.status == "failed"}
+    fields = _ci(pipeline, project)
+    fields |= {"failed": pipeline.status == "failed", "reason": UNFINISHED.get(pipeline.status, "")}
     # A pipeline that runs in a fork names a merge request of another project.
     if change and change.target_project_id in (project, None):
         fields |= _place(change) | {"sha": pipeline.sha}
@@ -301,9 +306,12 @@ def _pipeline(payload: PipelinePayload, project: int) -> Fields:
 
 
 def _job(job: JobPayload, project: int) -> Fields:
-    if job.build_status != "failed" or job.build_allow_failure:
-        raise Ignored("the job has not failed its pipeline, which will report the end")
-    return _ci(job, job.pipeline_id, project) | {"failed": True, "delivery": f"job-{project}-{job.build_id}"}
+    if job.build_status != "failed":
+        raise Ignored("the job did not fail, and its pipeline will report the end")
+    fields = _ci(job, project) | {"delivery": f"job-{project}-{job.build_id}"}
+    if job.build_allow_failure:
+        return fields | {"reason": "the job that failed is allowed to"}
+    return fields | {"failed": True}
 
 
 def _push(push: PushPayload, project: int) -> Fields:

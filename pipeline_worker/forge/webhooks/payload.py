@@ -18,6 +18,10 @@ Fields = dict[str, Any]
 # Not after a letter or digit, which would make it an e-mail address.
 MENTION = re.compile(r"@(?<![A-Za-z0-9]@)\w(?:[\w.-]{0,253}[^\W_])?(?:\[bot\])?")
 
+EDITED = "it was edited, and only a new comment can be a command"
+CANCELLED = "it was cancelled"
+HELD = "it waits for a person's go-ahead"
+
 
 class Ignored(Exception):
     """An authentic event that can never matter. The message says why."""
