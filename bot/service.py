@@ -2,7 +2,7 @@
 
 import asyncio
 import gc
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
@@ -12,6 +12,7 @@ from pipeline_worker.agents.roster import ROLES
 from pipeline_worker.errors import BadInput
 from pipeline_worker.sandbox import Sandbox
 from pipeline_worker.settings import Settings
+from pipeline_worker.store.connection import redis_problem
 from pipeline_worker.store.embedded import embedded_redis
 from workers.queue.worker import run_worker
 from workers.services import Services, open_services
@@ -25,6 +26,7 @@ CREDENTIALS = {
 @dataclass(frozen=True)
 class Service:
     url: str
+    redis_url: str
     services: Services
 
 
@@ -37,12 +39,17 @@ async def open_service(settings: Settings, sandbox: Sandbox, host: str, port: in
         else:
             redis_url = await stack.enter_async_context(embedded_redis(settings.data_dir / "redis"))
         services = await stack.enter_async_context(open_services(settings, redis_url, sandbox))
-        yield Service(await stack.enter_async_context(listening(settings, redis_url, host, port)), services)
+        url = await stack.enter_async_context(listening(settings, redis_url, host, port))
+        yield Service(url, redis_url, services)
 
 
-async def work(services: Services) -> None:
+async def work(services: Services, redis_url: str, announce: Callable[[list[str]], None]) -> None:
+    """Work, and meanwhile try Redis and the forges. A fault stops nothing, since it may pass."""
     gc.freeze()  # or each full collection walks every imported library, and delays a job
-    await run_worker(services)
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(run_worker(services))
+        redis, forges = await asyncio.gather(redis_problem(redis_url), services.forges.problems())
+        announce([redis, *forges] if redis else forges)
 
 
 async def worker_needs(services: Services) -> list[str]:

@@ -12,6 +12,7 @@ COMMANDS = {
     "worker": "Run only a worker.",
     "demo": "Watch the real service work against a simulated forge.",
     "activity": "List what the service did or ignored, and what shadow mode would have written.",
+    "transcript": "Print what a run's agents were told and did, and what each turn cost.",
     "distill": "Print the part of a CI log that explains its failure.",
     "guard": "Say whether a patch weakens tests or checks.",
 }
@@ -23,6 +24,8 @@ def main() -> None:
         app.command(f"bot.cli.{name}:{name}", name=name, help=summary)
     try:
         app()
+    except KeyboardInterrupt:
+        sys.exit(130)
     except Problem as problem:
         print(f"pipeline-worker: {problem}", file=sys.stderr)
         sys.exit(2 if isinstance(problem, BadInput) else 1)

@@ -37,7 +37,11 @@ async def _serve(settings: "Settings", host: str, port: int) -> None:
             sandbox.describe(),
             *["Shadow mode: nothing is written to a forge. `pipeline-worker activity` shows what would be."]
             * settings.shadow,
-            *(["", "Still to be configured:", *(f"  - {need}" for need in needs)] if needs else ["Ready."]),
         ]
         print("\n".join(lines), flush=True)
-        await work(service.services)
+        await work(service.services, service.redis_url, lambda problems: _announce(problems + needs))
+
+
+def _announce(needs: list[str]) -> None:
+    listed = "".join(f"\n  - {need}" for need in needs)
+    print(f"\nStill to be configured:{listed}" if needs else "Ready.", flush=True)

@@ -36,7 +36,11 @@ async def _work(settings: "Settings", redis_url: str) -> None:
 
     log, sandbox = structlog.get_logger(), await Sandbox.create(settings)
     async with open_services(settings, redis_url, sandbox) as services:
-        for need in await worker_needs(services):
-            log.warning("still to be configured", remedy=need)
-        log.info("working", sandbox=sandbox.describe(), shadow=settings.shadow)
-        await work(services)
+        needs = await worker_needs(services)
+
+        def announce(problems: list[str]) -> None:
+            for need in problems + needs:
+                log.warning("still to be configured", remedy=need)
+            log.info("working", sandbox=sandbox.describe(), shadow=settings.shadow)
+
+        await work(services, redis_url, announce)

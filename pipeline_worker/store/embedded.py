@@ -8,20 +8,24 @@ import signal
 import subprocess
 import tempfile
 from collections.abc import AsyncIterator, Iterator
-from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 from urllib.parse import quote
 
+import structlog
 from redis import RedisError
 from redis.asyncio import Redis
 
 from pipeline_worker.errors import BadInput, NeedsPerson
 
+log = structlog.get_logger()
+
 SOCKET = "redis.sock"
 MAX_SOCKET_PATH = 100  # macOS allows 104 bytes and Linux 108
 STOP_SECONDS = 30
 POLL_SECONDS = 0.01
+REVIVE_SECONDS = 1.0
 SERVER_OPTIONS = {
     "port": "0",
     "unixsocketperm": "600",
@@ -80,12 +84,22 @@ async def embedded_redis(folder: Path) -> AsyncIterator[str]:
         await _outlast_orphan(server_lock)
         socket = stack.enter_context(_socket_path(folder))
         server = _start(folder, socket, server_lock)
-        try:
+
+        async def revive() -> None:
+            nonlocal server
+            while True:
+                await asyncio.sleep(REVIVE_SECONDS)
+                if server.poll() is not None:
+                    log.error("the embedded Redis died; starting it again", said=_last_words(folder))
+                    _stop(server)
+                    server = _start(folder, socket, server_lock)
+
+        async with AsyncExitStack() as running:
+            running.push_async_callback(lambda: asyncio.to_thread(_stop, server))
             url = embedded_url(folder)
-            await _until_ready(server, url, folder / "redis.log")
+            await _until_ready(server, url, folder)
+            running.callback(asyncio.create_task(revive()).cancel)
             yield url
-        finally:
-            await asyncio.to_thread(_stop, server)
 
 
 def _try_lock(file: TextIO) -> bool:
@@ -133,14 +147,14 @@ def _start(folder: Path, socket: Path, server_lock: TextIO) -> subprocess.Popen[
     options = SERVER_OPTIONS | {"unixsocket": str(socket)}
     arguments = [word for name, value in options.items() for word in (f"--{name}", value)]
     server_lock.truncate(0)
-    with (folder / "redis.log").open("wb") as log:
+    with (folder / "redis.log").open("wb") as output:
         server = subprocess.Popen(
             ["/bin/sh", "-c", TETHER, "sh", server_program(), *arguments],
             cwd=folder,
             env={},
             stdin=subprocess.PIPE,
-            stdout=log,
-            stderr=log,
+            stdout=output,
+            stderr=output,
             pass_fds=[server_lock.fileno()],
             start_new_session=True,  # Ctrl-C goes to the terminal's whole process group
         )
@@ -148,7 +162,7 @@ def _start(folder: Path, socket: Path, server_lock: TextIO) -> subprocess.Popen[
     return server
 
 
-async def _until_ready(server: subprocess.Popen[bytes], url: str, log: Path) -> None:
+async def _until_ready(server: subprocess.Popen[bytes], url: str, folder: Path) -> None:
     """There is no deadline: loading takes as long as the data is large."""
     async with Redis.from_url(url) as client:
         while server.poll() is None:
@@ -156,8 +170,13 @@ async def _until_ready(server: subprocess.Popen[bytes], url: str, log: Path) -> 
                 await client.dbsize()  # refused while the data is loading
                 return
             await asyncio.sleep(POLL_SECONDS)
-    last_words = "\n".join(log.read_text(errors="replace").splitlines()[-3:])
-    raise NeedsPerson(f"The embedded Redis did not start. The end of {log} says:\n{last_words}")
+    raise NeedsPerson(
+        f"The embedded Redis did not start. The end of {folder / 'redis.log'} says:\n{_last_words(folder)}"
+    )
+
+
+def _last_words(folder: Path) -> str:
+    return "\n".join((folder / "redis.log").read_text(errors="replace").splitlines()[-3:])
 
 
 def _stop(server: subprocess.Popen[bytes]) -> None:

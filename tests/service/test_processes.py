@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.service import COMMAND, Process, free_port, until
+from bot.cli import signals
 from pipeline_worker.simulator.forges import simulate
 from pipeline_worker.simulator.model import scripted_model
 from tests.world import BUGGY, CHECKS, FIXED, JOBS, PROJECT
@@ -35,9 +36,44 @@ async def test_serve_with_no_settings_starts_says_what_is_missing_and_stops_clea
     assert "Traceback" not in serve.log.read_text()
 
 
+async def test_a_worker_names_what_does_not_work_and_stops_though_redis_is_away(tmp_path):
+    async with simulate("gitlab", tmp_path) as forge:
+        settings = forge.environment() | {
+            "REDIS_URL": f"unix://{tmp_path}/none",
+            "PIPELINE_WORKER_GITLAB__TOKEN": "wrong",
+            "PIPELINE_WORKER_GITHUB__URL": forge.url,
+            "PIPELINE_WORKER_GITHUB__APP_ID": "1",
+            "PIPELINE_WORKER_GITHUB__PRIVATE_KEY": str(tmp_path / "missing.pem"),
+        }
+
+        worker = await Process.start(tmp_path, settings, "worker", ready='"working"')
+
+    assert await worker.end() == 0
+    for said in ("Redis is not usable", "GITLAB__TOKEN is current", "neither a PEM key nor"):
+        assert said in worker.log.read_text()
+
+
+async def test_stopping_does_not_wait_for_tidying_that_hangs(monkeypatch):
+    monkeypatch.setattr(signals, "TIDYING_SECONDS", 0)
+
+    async def job():
+        signal.raise_signal(signal.SIGTERM)
+        try:
+            await asyncio.Event().wait()
+        finally:
+            await asyncio.Event().wait()
+
+    async def work():
+        async with asyncio.TaskGroup() as jobs:
+            jobs.create_task(job())
+
+    assert not await signals.until_stopped(work())
+
+
 async def test_promise_1_serve_finishes_its_work_after_kill_9(tmp_path):
     async with simulate("gitlab", tmp_path) as forge, scripted_model() as model:
         settings = forge.environment() | model.environment() | {"PIPELINE_WORKER_WORKER__LEASE_SECONDS": "3"}
+        settings["PIPELINE_WORKER_SANDBOX__SETUP_HOSTS"] = "[]"
         forge.send_webhooks_to(f"http://127.0.0.1:{(port := free_port())}")
         repo = await forge.create_repository("acme/shop", PROJECT | {".pipeline-worker.yml": CHECKS}, JOBS)
         model.will(answer={}, hold=asyncio.Event())

@@ -105,6 +105,14 @@ async def test_clients_can_finish_after_ctrl_c(tmp_path):
     assert await last_saved(tmp_path) == b"while stopping"
 
 
+async def test_a_server_that_dies_is_started_again_with_its_data(tmp_path):
+    async with embedded_redis(tmp_path) as url, connect(url) as redis:
+        await redis.set("last", "kept")
+        os.kill(int((tmp_path / "server.lock").read_text()), signal.SIGKILL)
+
+        assert await redis.get("last") == b"kept"
+
+
 async def test_a_client_waits_out_a_restart(tmp_path):
     async with embedded_redis(tmp_path) as url:
         redis = connect(url)

@@ -35,4 +35,5 @@ def demo(
         raise BadInput(f"Cannot make the folder {dir}: {error.strerror}. Name another.") from None
     configure_logging(logging.WARNING)
     with tempfile.TemporaryDirectory(prefix="pw-demo-") as folder:
-        asyncio.run(until_stopped(show(forge, Path(folder), origin)))
+        if not asyncio.run(until_stopped(show(forge, Path(folder), origin))):
+            raise KeyboardInterrupt
