@@ -14,8 +14,9 @@ from benchmarks.report import Options, Row
 from benchmarks.service import Served, served
 from pipeline_worker.engine.run import Run
 from pipeline_worker.simulator.forges import Change
+from pipeline_worker.store.jobs import deserialize
 from pipeline_worker.store.lane import Lane
-from workers.catalogue import Catalogue
+from workers.catalogue import bundled
 
 SAMPLES = 300
 WAITING = 10_000
@@ -39,7 +40,14 @@ async def stock_pickups(service: Served) -> list[float]:
     async def job(_: dict[str, Any]) -> None:
         started.put_nowait(time.monotonic())
 
-    worker = Worker([job], redis_pool=service.redis, queue_name="stock", handle_signals=False, keep_result=0)
+    worker = Worker(
+        [job],
+        redis_pool=service.redis,
+        queue_name="stock",
+        handle_signals=False,
+        keep_result=0,
+        job_deserializer=deserialize,
+    )
     running, samples = asyncio.create_task(worker.async_run()), []
     for _ in range(30):
         await asyncio.sleep(random.uniform(0, 0.5))
@@ -60,7 +68,7 @@ async def idle_percent(service: Served) -> float:
 async def add_waiting_runs(service: Served) -> None:
     later = time.time() + 86400
     run = structs.replace(
-        Run.start("waiting", Catalogue().workflows["fix-ci"], [], 0), state="waiting", wake_at=later
+        Run.start("waiting", bundled().workflows["fix-ci"], [], 0), state="waiting", wake_at=later
     )
     batch, state = service.redis.pipeline(transaction=False), json.encode(Lane(runs=[run]))
     for number in range(WAITING):
