@@ -63,9 +63,12 @@ class Endpoint:
         if status in (401, 403):
             # The provider's own words are left out: some quote a part of the key.
             return f"{self.host} refused the model key (HTTP {status}). Check the agent's API key."
+        if status == 407:
+            return f"The proxy on the way to {self.host} refused its login. Check the agent's proxy_url."
         detail = " ".join(self.without_key(detail).split())[:300]
         if status is None:
-            return f"The model server {self.host} cannot be reached ({detail}). Check its URL or try later."
+            urls = "its URL and the agent's proxy_url," if self.proxy_url else "its URL"
+            return f"The model server {self.host} cannot be reached ({detail}). Check {urls} or try later."
         if status < 400:
             advice = f"gave no usable {self.api} answer. Check the agent's URL and API."
         elif status == 404:

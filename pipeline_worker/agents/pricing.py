@@ -1,10 +1,11 @@
 """What a model response cost, and the count of one turn."""
 
+import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
 
 from pipeline_worker.agents.endpoint import Endpoint
-from pipeline_worker.agents.protocol import Meter, TurnFailed, Usage
+from pipeline_worker.agents.protocol import Meter, TurnFailed, TurnLog, Usage
 
 CHARS_PER_TOKEN = 4
 
@@ -51,11 +52,11 @@ def load_prices(endpoint: Endpoint) -> None:
 class Tally:
     """One turn's meter: it passes everything on, keeps the sum and bounds the number of requests."""
 
-    def __init__(self, meter: Meter, max_requests: int) -> None:
+    def __init__(self, meter: Meter, max_requests: int, log: TurnLog) -> None:
         self._meter = meter
         self._max_requests = max_requests
         self.requests_left = max_requests
-        self.usage = Usage()
+        self._log = log
 
     async def admit(self) -> None:
         if self.requests_left <= 0:
@@ -67,5 +68,5 @@ class Tally:
         await self._meter.admit()
 
     async def charge(self, usage: Usage) -> None:
-        self.usage += usage
-        await self._meter.charge(usage)
+        self._log.usage += usage
+        await asyncio.shield(self._meter.charge(usage))

@@ -1,7 +1,6 @@
 """One turn of a coding agent, whichever agent it is."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
@@ -39,7 +38,21 @@ class Meter(Protocol):
         """Call before each model request. Raises `BudgetSpent` when no more may be spent."""
 
     async def charge(self, usage: Usage) -> None:
-        """Call after each model response."""
+        """Call after each model response, and for a request that was abandoned."""
+
+
+@dataclass
+class TurnLog:
+    """Filled in as a turn goes, so that it is there however the turn ends."""
+
+    entries: list[str] = field(default_factory=list)
+    usage: Usage = field(default_factory=Usage)
+    session: str = ""
+    """The agent program's own id for the conversation."""
+
+    @property
+    def transcript(self) -> str:
+        return "\n\n".join(self.entries)
 
 
 @dataclass(frozen=True)
@@ -53,6 +66,7 @@ class Turn(Generic[Answer]):
     timeout: float
     attachments: Mapping[str, str] = field(default_factory=dict)
     """Files for the agent to open if it wants, by name. They are not part of the checkout."""
+    log: TurnLog = field(default_factory=TurnLog)
 
 
 @dataclass(frozen=True)
@@ -61,30 +75,12 @@ class TurnResult(Generic[Answer]):
     """None when the agent, asked twice, gave nothing of the required shape."""
     text: str
     """Its last message."""
-    usage: Usage
-    seconds: float
-    transcript: str
-    session: str = ""
-    """The agent program's own id for the conversation."""
     truncated: bool = False
     """Whether the prompt was cut to fit."""
 
 
 class TurnFailed(NeedsPerson):
     """The agent crashed or ran out of time, or its provider refused us or is down."""
-
-    transcript = ""
-    """What had happened by then."""
-
-
-@contextmanager
-def keeping(transcript: list[str]) -> Iterator[None]:
-    """A turn that fails in this block takes its transcript with it."""
-    try:
-        yield
-    except TurnFailed as failure:
-        failure.transcript = "\n\n".join(transcript)
-        raise
 
 
 def out_of_time(seconds: float) -> TurnFailed:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pipeline_worker.checks.check import Check, CheckResult
+from pipeline_worker.checks.imports import missing_dependency
 from pipeline_worker.sandbox import Checkout
 from pipeline_worker.sandbox.protocol import Finished
 from pipeline_worker.sandbox.shell import NOTHING_RUNS, obstacle, output_of, shell
@@ -39,10 +40,6 @@ _LACKS = {
     ),
     "it found no tests": re.compile(r"^=* ?no tests ran in [\d.]+s", re.MULTILINE),
 }
-_NO_MODULE = re.compile(
-    r"(?:(?:ModuleNotFoundError|ImportError|python[\d.]*): |': )No module named '?([\w.]+)"
-    r"|Cannot find (?:module|package) '([@\w][\w/.-]*)'"
-)
 
 
 async def run_check(workspace: Checkout, check: Check, timeout: float) -> CheckResult:
@@ -101,16 +98,9 @@ async def _judge(workspace: Checkout, check: Check, finished: Finished, timeout:
     if finished.exit_code == 0:
         return CheckResult(check, "passed", output)
     lacks = (reason for reason, pattern in _LACKS.items() if pattern.search(output))
-    reason = obstacle(finished, timeout) or next(lacks, "") or _missing_module(await workspace.path(), output)
+    reason = obstacle(finished, timeout) or next(lacks, "")
+    if not reason and (module := await missing_dependency(workspace, output)):
+        reason = f"the module {module} is not installed on the worker"
     if reason:
         return CheckResult(check, "not run", output, reason)
     return CheckResult(check, "failed", output, f"it exited with status {finished.exit_code}")
-
-
-def _missing_module(root: Path, output: str) -> str:
-    """A missing part of the project's own package is its fault. Any other module is a dependency."""
-    for python, node in _NO_MODULE.findall(output):
-        package, dot, _ = python.partition(".")
-        if not (dot and any(os.path.lexists(root / place / package) for place in ("", "src"))):
-            return f"the module {(python or node)[:100]} is not installed on the worker"
-    return ""

@@ -13,9 +13,9 @@ from pipeline_worker.sandbox.confinement import Confinement
 from pipeline_worker.sandbox.installer import Installer
 from pipeline_worker.sandbox.launch import Extras, JobFolders
 from pipeline_worker.sandbox.protocol import HOME, Command, Finished, Mode
-from pipeline_worker.sandbox.setup import SetupResult
+from pipeline_worker.sandbox.setup import SetupResult, recipe_for
 from pipeline_worker.sandbox.supervise import Supervisor
-from pipeline_worker.sandbox.worktree import WorkTree
+from pipeline_worker.sandbox.worktree import Moment, WorkTree
 
 _WORTH_A_SPARE = 500  # files
 
@@ -37,13 +37,17 @@ class Checkout:
 
     def __init__(self, confinement: Confinement, clone: Clone, commit: str, stack: AsyncExitStack) -> None:
         self._confinement = confinement
-        self._clone = clone
+        self.clone = clone
+        self.baseline: str | None = None
+        """The commit that the work set out from. What its code imports is taken to exist somewhere."""
         self._stack = stack
         self._opened_at = self._head = self._target = commit
         self._made: _Made | None = None
         self._lock = asyncio.Lock()
         self._indexes: Extras | None = None
         self._setup: SetupResult | None = None
+        self._set_up_for: tuple[str, str | None] | None = None
+        """The commit and the configured command."""
         self._setup_lock = asyncio.Lock()
 
     @property
@@ -81,11 +85,20 @@ class Checkout:
         """
         async with self._setup_lock:
             if self._setup is None:
-                installer = Installer(self._confinement, self._clone, self._sibling)
+                self._set_up_for = (self._head, setup)
+                installer = Installer(self._confinement, self.clone, self._sibling)
                 self._setup = await installer.prepare(
                     self, self._head, setup, self._head if shared else default
                 )
             return self._setup
+
+    async def is_set_up(self) -> bool:
+        """Whether set-up went well, and on the manifests that the checkout has now."""
+        if not (self._setup and self._set_up_for) or self._setup.state in ("failed", "not run"):
+            return False
+        commit, setup = self._set_up_for
+        then, now = [await recipe_for(self.clone, tree, setup) for tree in (commit, await self.snapshot())]
+        return then == now
 
     async def leftovers(self) -> tuple[JobFolders, list[bytes]]:
         """The job's folders, and what `scratch` blocks have left in the checkout."""
@@ -104,15 +117,15 @@ class Checkout:
         """The id, in the trusted clone, of a tree that holds the files as the job has left them."""
         async with self._lock:
             if self._made is None:
-                return await self._clone.tree(self._target)
-            return self._clone.objects.made(await self._made.files.record())
+                return await self.clone.tree(self._target)
+            return self.clone.objects.made(await self._made.files.record())
 
     async def switch(self, commit_or_tree: str) -> None:
         """Make the files match a commit or tree. Ignored files and installed dependencies stay.
 
         A commit becomes HEAD for commands; a tree shows as uncommitted changes.
         """
-        is_commit = await self._clone.tree(commit_or_tree) != commit_or_tree
+        is_commit = await self.clone.tree(commit_or_tree) != commit_or_tree
         async with self._lock:
             self._target = commit_or_tree
             if is_commit:
@@ -134,7 +147,7 @@ class Checkout:
         try:
             yield
             if keep and self._made:
-                before = self._clone.objects.made(await self._made.files.record(only=set(keep)))
+                before = self.clone.objects.made(await self._made.files.record(only=set(keep)))
         finally:
             if self._head != head:
                 await self._disown(self._target, ignored)
@@ -142,9 +155,19 @@ class Checkout:
             await self._disown(before, ignored)
 
     @asynccontextmanager
+    async def editing(self) -> AsyncIterator[list[str]]:
+        """For an agent's turn. Afterwards the list names what it wrote that no snapshot will hold."""
+        left_out: list[str] = []
+        before = await self._made.files.moment() if self._made else Moment()
+        yield left_out
+        if self._made:
+            async with self._lock:
+                left_out += await self._made.files.sort_out(before)
+
+    @asynccontextmanager
     async def _sibling(self, commit: str) -> AsyncIterator["Checkout"]:
         async with AsyncExitStack() as stack:
-            yield Checkout(self._confinement, self._clone, commit, stack)
+            yield Checkout(self._confinement, self.clone, commit, stack)
 
     async def _disown(self, tree: str, ignored: set[bytes]) -> None:
         async with self._lock:
@@ -159,7 +182,7 @@ class Checkout:
             return self._made
 
     async def _check_out(self) -> _Made:
-        git, cache = await self._clone.objects.having(self._head, self._target), self._clone.objects.cache
+        git, cache = await self.clone.objects.having(self._head, self._target), self.clone.objects.cache
         settings, spares = self._confinement.settings, self._confinement.spares
         job = JobFolders(
             await self._stack.enter_async_context(folders.throwaway(self._confinement.folder / "jobs"))
@@ -184,8 +207,8 @@ class Checkout:
         if self.mode == "no-execution":
             return
         head = self._head
-        if await self._clone.tree(head) == head:
-            head = await self._clone.stand_in(head)
+        if await self.clone.tree(head) == head:
+            head = await self.clone.stand_in(head)
         inside, outside = next(iter(made.object_folders.items()))
         await made.files.give_repository(head, Path(inside) if self.mode == "bubblewrap" else outside)
 

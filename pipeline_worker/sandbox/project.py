@@ -10,6 +10,11 @@ from typing import Any, Self
 
 from pipeline_worker.git import Clone
 
+SOURCE_SUFFIXES = (
+    *(".py", ".pyi", ".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte", ".go"),
+    *(".rs", ".java", ".kt", ".cs", ".fs", ".c", ".h", ".cc", ".cpp", ".rb", ".php", ".swift", ".sh", ".sql"),
+)
+
 
 def any_of(*patterns: str) -> re.Pattern[str]:
     """One expression for several globs, as it may be tried on every file of a large repository."""

@@ -1,6 +1,6 @@
 """What agents and checks may do with a checkout."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
@@ -34,6 +34,8 @@ class Command:
     """
     masks: Sequence[str] = ()
     """Files and folders of the checkout that bubblewrap shows as empty. They stay as they are."""
+    if_cancelled: Callable[["Finished"], None] | None = None
+    """Is given what the command had printed by then."""
 
 
 @dataclass(frozen=True)

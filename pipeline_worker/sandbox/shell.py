@@ -1,8 +1,8 @@
 """Running shell text that a repository configured, and reading what came of it."""
 
 import re
+import shutil
 from collections.abc import Sequence
-from pathlib import Path
 
 from pipeline_worker.sandbox.protocol import Command, Finished
 
@@ -13,7 +13,7 @@ _NO_PROGRAM = re.compile(r"(?m)([^\s:]{1,200}): (?:command not found|not found|N
 
 def shell(script: str, timeout: float, arguments: Sequence[str] = ()) -> Command:
     """Errors go to stdout, in their place. A script of several lines stops at the first to fail, as in CI."""
-    program = ["bash", "-o", "pipefail"] if Path("/bin/bash").exists() else ["sh"]
+    program = ["bash", "-o", "pipefail"] if shutil.which("bash") else ["/bin/sh"]
     lines = script.replace("\r\n", "\n").strip()
     return Command([*program, "-ec", f"exec 2>&1; {lines}", "sh", *arguments], timeout)
 

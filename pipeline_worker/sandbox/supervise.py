@@ -17,6 +17,7 @@ from pipeline_worker.settings.sandbox import SandboxSettings
 
 _LOOK_EVERY = 0.25
 _WEIGH_EVERY = 30
+_KILLED = 137
 _SETTING: dict[Limit, str] = {
     "memory": "memory_mb",
     "processes": "processes",
@@ -44,17 +45,13 @@ class Supervisor:
             )
         except (OSError, ValueError) as error:
             raise BadInput(f"Cannot start {command.argv[0][:200]!r}: {error}. Check the command.") from error
-        deadline = time.monotonic() + command.timeout
-        limit: Limit | None = None
-        async with child:
-            try:
-                while not await child.ended(min(_LOOK_EVERY, deadline - time.monotonic())):
-                    limit = await asyncio.to_thread(self._exceeded, child.pid)
-                    if limit or time.monotonic() >= deadline:
-                        break
-                timed_out = not (limit or child.overflowed or child.exited.done())
-            finally:
-                await _stop(child)
+        try:
+            async with child:
+                limit, timed_out = await self._watch(child, command.timeout)
+        except asyncio.CancelledError:
+            if command.if_cancelled:
+                command.if_cancelled(Finished(_KILLED, bytes(child.stdout), bytes(child.stderr)))
+            raise
         if child.overflowed:
             limit = "output"
         elif not limit and self._disk.worth_weighing() and await asyncio.to_thread(self._disk.exceeded):
@@ -63,8 +60,21 @@ class Supervisor:
             note = f"\nStopped at the {limit} limit. The operator can raise sandbox.{_SETTING[limit]}.\n"
             child.stderr += note.encode()
         status = child.exited.result()
-        status = 137 if limit or timed_out else status if status >= 0 else 128 - status
+        status = _KILLED if limit or timed_out else status if status >= 0 else 128 - status
         return Finished(status, bytes(child.stdout), bytes(child.stderr), timed_out, limit)
+
+    async def _watch(self, child: Child, timeout: float) -> tuple[Limit | None, bool]:
+        """Until it has ended. Gives the limit that it reached, and whether its time ran out."""
+        deadline = time.monotonic() + timeout
+        limit: Limit | None = None
+        try:
+            while not await child.ended(min(_LOOK_EVERY, deadline - time.monotonic())):
+                limit = await asyncio.to_thread(self._exceeded, child.pid)
+                if limit or time.monotonic() >= deadline:
+                    break
+            return limit, not (limit or child.overflowed or child.exited.done())
+        finally:
+            await _stop(child)
 
     def _exceeded(self, pid: int) -> Limit | None:
         processes = _descendants(pid)

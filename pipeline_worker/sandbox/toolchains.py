@@ -46,7 +46,7 @@ def find_tools(toolchains: Sequence[Path], private: Sequence[Path], *, confined:
     declared = [folder / "bin" if (folder / "bin").is_dir() else folder for folder in toolchains]
     inherited = [Path(os.path.normpath(entry)) for entry in os.get_exec_path() if entry.startswith("/")]
     ours = Path(sys.executable).parent
-    # On the command line, the user's own environment comes first.
+    # Unconfined, the user's own environment comes first.
     ordered = [*declared, ours, *inherited] if confined else [*declared, *inherited, ours]
     path = [each for each in dict.fromkeys(ordered) if each.is_dir() and not (confined and exposes(each))]
 

@@ -9,6 +9,7 @@ import shutil
 import stat
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from pipeline_worker.errors import NeedsPerson
@@ -16,6 +17,7 @@ from pipeline_worker.git import folders
 from pipeline_worker.git.diff import SUBMODULE, raw_entries
 from pipeline_worker.git.repository import Repository, path_text, records, terminated
 from pipeline_worker.sandbox.launch import JobFolders
+from pipeline_worker.sandbox.project import SOURCE_SUFFIXES, any_of
 
 MAX_CHANGED_FILES = 20_000
 # Never part of a change, even in a repository that forgot to ignore them.
@@ -24,6 +26,14 @@ _ALWAYS_IGNORED = (
     *(".hypothesis/", ".tox/", ".venv/", "node_modules/", ".eslintcache", ".gradle/"),
 )
 _UNTRACKED = ("ls-files", "-z", "--others", "--exclude-standard", *(f"-x{each}" for each in _ALWAYS_IGNORED))
+
+
+@dataclass(frozen=True)
+class Moment:
+    """By default, one before the checkout was made."""
+
+    file_time: int = 0
+    ignored: frozenset[bytes] = frozenset()
 
 
 class WorkTree:
@@ -73,13 +83,43 @@ class WorkTree:
         return (await self._run("write-tree")).decode().strip()
 
     async def ignored(self) -> set[bytes]:
-        """Ignored files, and folders that hold nothing else."""
-        return set(records(await self._run(*_UNTRACKED, "--ignored", "--directory")))
+        """Ignored files and folders."""
+        names = records(await self._run(*_UNTRACKED, "--ignored", "--directory"))
+        # Git also lists a folder that merely holds nothing else, and a new file there would be lost with it.
+        holders = {folder for name in names for folder in _relative(name).parents}
+        return {name for name in names if _relative(name) not in holders}
 
     async def disown_new_files(self, ignored_before: set[bytes]) -> None:
         """Keep what is untracked now out of every later record, whatever becomes of .gitignore."""
         names = [*await self._new_files(), *(await self.ignored() - ignored_before)]
         self._leftovers.update(map(_relative, names))
+
+    async def moment(self) -> Moment:
+        ignored = frozenset(await self.ignored())
+        # The file system's clock, which may lag ours.
+        os.utime(self._job.root)
+        return Moment(self._job.root.stat().st_ctime_ns, ignored)
+
+    async def sort_out(self, since: Moment) -> list[str]:
+        """Deal with the files written since then that a record would skip, and name those that it still will.
+
+        Source beside tracked files counts as the agent's, even if a check made it first. New ignored files
+        are removed, or checks would pass with their help and CI would not.
+        """
+
+        def written(path: PurePosixPath) -> bool:
+            return (self._job.checkout / path).lstat().st_ctime_ns >= since.file_time
+
+        rewritten = set(filter(written, filter(self._left_over, map(_relative, await self._untracked()))))
+        if source := {path for path in rewritten if path.suffix in SOURCE_SUFFIXES}:
+            tracked = {_relative(name).parent for name in records(await self._run("ls-files", "-z"))}
+            self._leftovers -= {path for path in source if path.parent in tracked}
+        cache = any_of(*(pattern.rstrip("/") for pattern in _ALWAYS_IGNORED))
+        ignored = map(_relative, await self.ignored() - since.ignored)
+        new = [path for path in ignored if written(path) and not cache.match(path.name)]
+        for path in new:
+            await folders.remove(self._job.checkout / path)
+        return sorted(path_text(os.fsencode(path)) for path in (*new, *filter(self._left_over, rewritten)))
 
     def leftovers(self) -> list[bytes]:
         """The disowned files and folders."""
@@ -103,10 +143,12 @@ class WorkTree:
     async def _run(self, *args: str, stdin: bytes = b"") -> bytes:
         return await self._git.run(*args, stdin=stdin, env=self._env)
 
-    async def _new_files(self) -> list[bytes]:
+    async def _untracked(self) -> list[bytes]:
         # A nested repository is listed as a folder, and left out.
-        names = [name for name in records(await self._run(*_UNTRACKED)) if not name.endswith(b"/")]
-        return [name for name in names if not self._left_over(_relative(name))]
+        return [name for name in records(await self._run(*_UNTRACKED)) if not name.endswith(b"/")]
+
+    async def _new_files(self) -> list[bytes]:
+        return [name for name in await self._untracked() if not self._left_over(_relative(name))]
 
     def _left_over(self, path: PurePosixPath) -> bool:
         return path in self._leftovers or not self._leftovers.isdisjoint(path.parents)

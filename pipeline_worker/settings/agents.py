@@ -12,6 +12,14 @@ AgentName = Literal["builtin", "command", "claude", "codex", "pi", "copilot", "l
 Api = Literal["anthropic", "openai-chat", "openai-responses"]
 
 
+def _is_web_url(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
+    except ValueError:  # Its words can quote a password.
+        return False
+
+
 class AgentSettings(Section):
     name: AgentName = "builtin"
     model: str = ""
@@ -41,11 +49,19 @@ class AgentSettings(Section):
     def _check_url(cls, value: str) -> str:
         value = value.strip().rstrip("/")
         url = urlsplit(value)
-        if value and (url.scheme not in ("http", "https") or not url.hostname or url.port == 0):
+        if value and not _is_web_url(value):
             raise ValueError("must be a URL such as http://localhost:11434/v1")
         if "@" in url.netloc or url.query or url.fragment:
             raise ValueError("must hold no login, query or fragment; a key goes in api_key")
         return value
+
+    @field_validator("proxy_url")
+    @classmethod
+    def _check_proxy(cls, value: SecretStr | None) -> SecretStr | None:
+        text = value.get_secret_value().strip() if value else ""
+        if text and not _is_web_url(text):
+            raise ValueError("must be a URL such as http://proxy.example.com:3128")
+        return SecretStr(text) if text else None
 
     @field_validator("api_key")
     @classmethod

@@ -1,6 +1,6 @@
 """One ledger for all spending, shared by every worker: by run, by repository and day, and by day."""
 
-import secrets
+import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -17,13 +17,23 @@ from pipeline_worker.store.records import BLOB_SECONDS
 
 RESERVED_SHARE = 0.1
 """The part of a run's budget that a turn reserves, so that a crowd cannot all start on the last dollar."""
+ASK_EVERY = 0.25
 
+# Each key is a budget's hash of holder -> "dollars expiry". A turn that is alone may always start.
 _RESERVE = """
-for _, key in ipairs(KEYS) do redis.call('ZREMRANGEBYSCORE', key, '-inf', ARGV[1]) end
+local holder, share, now, expiry = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), ARGV[4]
 for index, key in ipairs(KEYS) do
-  if redis.call('ZCARD', key) >= tonumber(ARGV[3 + index]) then return 0 end
+  local holds, held = redis.call('HGETALL', key), 0
+  for at = 1, #holds, 2 do
+    local dollars, lapses = string.match(holds[at + 1], '(%S+) (%S+)')
+    if holds[at] ~= holder and tonumber(lapses) > now then held = held + tonumber(dollars) end
+  end
+  if held > 0 and held + share > tonumber(ARGV[4 + index]) then return 0 end
 end
-for _, key in ipairs(KEYS) do redis.call('ZADD', key, ARGV[2], ARGV[3]) redis.call('EXPIRE', key, 172800) end
+for _, key in ipairs(KEYS) do
+  redis.call('HSET', key, holder, ARGV[2] .. ' ' .. expiry)
+  redis.call('EXPIRE', key, 172800)
+end
 return 1
 """
 
@@ -31,12 +41,21 @@ Scope = Literal["run", "repository", "overall"]
 
 
 @dataclass(frozen=True)
+class Budget:
+    dollars: float
+    cap: float
+    """The most that `continue` can raise it to."""
+
+
+@dataclass(frozen=True)
 class Allowance:
-    dollars: dict[Scope, float]
+    run: str
+    repo: Repo
+    budgets: dict[Scope, Budget]
     tokens_per_dollar: int
     """What a dollar of budget buys from a model whose price is unknown."""
-    raisable: frozenset[Scope]
-    """The budgets that `continue` would raise."""
+    resumes: int = 0
+    """How often a person has told the run to go on. That renews a budget only if it had stopped the run."""
 
     def used(self, usage: Usage) -> float:
         return usage.dollars + usage.unpriced_tokens / self.tokens_per_dollar
@@ -48,86 +67,107 @@ class Ledger:
         self._reserve = redis.register_script(_RESERVE)
 
     async def spent(self, run: str) -> Usage:
-        return (await self.read([_run_key(run)]))[0]
+        return _usage((await _read(self._redis, [_run_key(run)]))[0])
 
     @asynccontextmanager
-    async def turn(self, run: str, repo: Repo, allowance: Allowance, seconds: float) -> AsyncIterator[Meter]:
-        """Reserve for one turn. If its worker dies, the reservation lapses and the charges stay."""
-        meter = _Meter(self, run, repo, allowance)
-        left = await meter.left()
-        share = allowance.dollars["run"] * RESERVED_SHARE
-        shared: tuple[Scope, ...] = ("repository", "overall")
-        holds, hold = [f"{meter.keys()[scope]}:turns" for scope in shared], secrets.token_hex(8)
-        room = [max(1, int(left[scope] / share)) for scope in shared]
-        if not await self._reserve(holds, [self._now(), self._now() + seconds, hold, *room]):
-            raise RetryLater("What is left of today's budget is reserved by other work.", after=5)
+    async def turn(self, allowance: Allowance, holder: str, seconds: float) -> AsyncIterator[Meter]:
+        """Reserve for one turn, waiting for others to end if they hold what is left.
+
+        If its worker dies the charges stay, and the reservation lapses or passes to the same `holder`.
+        """
+        meter = _Meter(self._redis, self._now, allowance)
+        share, deadline = allowance.budgets["run"].dollars * RESERVED_SHARE, self._now() + seconds
+        holds = [f"{key}:held" for key in meter.keys().values()]
         try:
+            while True:
+                left, now = await meter.left(), self._now()
+                if await self._reserve(holds, [holder, share, now, now + seconds, *left]):
+                    break
+                if now > deadline:
+                    raise RetryLater("What is left of today's budget is reserved by other work.", after=5)
+                await asyncio.sleep(ASK_EVERY)
             yield meter
         finally:
+            batch = self._redis.pipeline()
             for key in holds:
-                await self._redis.zrem(key, hold)
-
-    def today(self) -> str:
-        return datetime.fromtimestamp(self._now(), UTC).date().isoformat()
-
-    async def read(self, keys: list[str]) -> list[Usage]:
-        batch = self._redis.pipeline()
-        for key in keys:
-            batch.hgetall(key)
-        rows = [
-            {name.decode(): float(amount) for name, amount in row.items()} for row in await batch.execute()
-        ]
-        return [convert(row, Usage, strict=False) for row in rows]
-
-    async def add(self, keys: list[str], usage: Usage) -> None:
-        batch = self._redis.pipeline()
-        for key in keys:
-            for name, amount in structs.asdict(usage).items():
-                batch.hincrbyfloat(key, name, amount)
-            batch.expire(key, BLOB_SECONDS)
-        await batch.execute()
+                batch.hdel(key, holder)
+            await batch.execute()
 
 
 @dataclass(frozen=True)
 class _Meter:
-    ledger: Ledger
-    run: str
-    repo: Repo
+    redis: ArqRedis
+    now: Callable[[], float]
     allowance: Allowance
 
     def keys(self) -> dict[Scope, str]:
-        day = f"pw:spent:1:{self.ledger.today()}"
-        return {"overall": day, "repository": f"{day}:{self.repo.key}", "run": _run_key(self.run)}
+        day = f"pw:spent:1:{datetime.fromtimestamp(self.now(), UTC).date().isoformat()}"
+        repo, run = self.allowance.repo, self.allowance.run
+        return {"overall": day, "repository": f"{day}:{repo.key}", "run": _run_key(run)}
 
-    async def left(self) -> dict[Scope, float]:
-        keys, left = self.keys(), {}
-        for scope, usage in zip(keys, await self.ledger.read(list(keys.values())), strict=True):
-            left[scope] = self.allowance.dollars[scope] - self.allowance.used(usage)
-            if left[scope] <= 0:
-                raise BudgetSpent(_explain(scope, usage, self.allowance))
+    async def left(self) -> list[float]:
+        """Of each budget, in the order of `keys`. Raises `BudgetSpent` if one has nothing left."""
+        allowance, keys = self.allowance, self.keys()
+        # What had been used when the budget stopped this run, by the run's `resumes` at the time.
+        stops = {scope: f"{key}:stopped:{allowance.run}" for scope, key in keys.items()}
+        rows = await _read(self.redis, [*keys.values(), *stops.values()])
+        left, spent = [], []
+        for scope, row, stopped in zip(keys, rows, rows[len(keys) :], strict=False):
+            budget, used = allowance.budgets[scope], allowance.used(_usage(row))
+            renewed_at = max((at for when, at in stopped.items() if int(when) < allowance.resumes), default=0)
+            limit = min(budget.cap, renewed_at + budget.dollars)
+            left.append(limit - used)
+            if used >= limit:
+                batch = self.redis.pipeline()
+                batch.hset(stops[scope], str(allowance.resumes), str(used))
+                batch.expire(stops[scope], BLOB_SECONDS)
+                await batch.execute()
+                spent.append((used < budget.cap, _explain(scope, limit, _usage(row), allowance)))
+        if spent:
+            # One that `continue` cannot raise is what people need to hear of.
+            raise BudgetSpent(min(spent, key=lambda each: each[0])[1])
         return left
 
     async def admit(self) -> None:
         await self.left()
 
     async def charge(self, usage: Usage) -> None:
-        await self.ledger.add(list(self.keys().values()), usage)
+        batch = self.redis.pipeline()
+        for key in self.keys().values():
+            for name, amount in structs.asdict(usage).items():
+                batch.hincrbyfloat(key, name, amount)
+            batch.expire(key, BLOB_SECONDS)
+        await batch.execute()
+
+
+async def _read(redis: ArqRedis, keys: list[str]) -> list[dict[str, float]]:
+    batch = redis.pipeline()
+    for key in keys:
+        batch.hgetall(key)
+    return [{name.decode(): float(amount) for name, amount in row.items()} for row in await batch.execute()]
+
+
+def _usage(row: dict[str, float]) -> Usage:
+    return convert(row, Usage, strict=False)
 
 
 def _run_key(run: str) -> str:
     return f"pw:spent:1:run:{run}"
 
 
-def _explain(scope: Scope, usage: Usage, allowance: Allowance) -> str:
-    limit = allowance.dollars[scope]
-    amount = f"${limit:,.2f}"
+def _explain(scope: Scope, limit: float, usage: Usage, allowance: Allowance) -> str:
+    budget, amount = allowance.budgets[scope], _dollars(limit)
     if usage.unpriced_tokens:
         amount += f", or {limit * allowance.tokens_per_dollar:,.0f} tokens of a model with no known price"
     whose = {"run": "This run's", "repository": "This repository's daily", "overall": "The overall daily"}
-    if scope in allowance.raisable:
-        remedy = "Going on grants as much again."
+    if (more := min(budget.dollars, budget.cap - allowance.used(usage))) > 0:
+        remedy = f"Going on grants {_dollars(more)} more."
     elif scope == "run":
-        remedy = "That is the most that the operator allows a run (`limits.run_cap`)."
+        remedy = "The run has had the most that the operator allows one (`limits.run_cap`)."
     else:
         remedy = f"It renews at midnight UTC, or the operator can raise `limits.{scope}`."
     return f"{whose[scope]} budget ({amount}) is spent. {remedy}"
+
+
+def _dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 0.01 else f"${amount:.4f}"

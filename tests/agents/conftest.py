@@ -4,14 +4,15 @@ import pytest
 from pydantic import BaseModel
 
 from pipeline_worker.agents import Agents
-from pipeline_worker.agents.protocol import Turn, Usage
+from pipeline_worker.agents.protocol import Turn, TurnLog, Usage
 from pipeline_worker.errors import BudgetSpent
 from pipeline_worker.sandbox import Sandbox
 from pipeline_worker.settings import Settings
 from pipeline_worker.simulator.model import scripted_model
 from tests.git.origin import cache, clone, origin
+from tests.sandbox.index import start_index
 
-__all__ = ["cache", "clone", "origin"]
+__all__ = ["cache", "clone", "origin", "start_index"]
 
 BUGGY = "def add(a, b):\n    return a - b\n"
 FIXED = "def add(a, b):\n    return a + b\n"
@@ -60,7 +61,8 @@ class Bench:
         self.agents = await self.stack.enter_async_context(Agents(settings))
 
     async def turn(self, access="full", answer=Fix, prompt="CI is red.", timeout=90, **more):
-        turn = Turn("You repair code.", prompt, access, answer, timeout, **more)
+        self.log = TurnLog()
+        turn = Turn("You repair code.", prompt, access, answer, timeout, log=self.log, **more)
         return await self.agents.for_role("fix").run(turn, self.workspace, self.budget)
 
     async def file(self, name):

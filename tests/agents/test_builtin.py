@@ -29,10 +29,10 @@ async def test_it_edits_answers_and_is_charged_for_each_request(bench, model, ap
     assert result.answer == Fix(**DONE)
     assert await bench.file("calc.py") == FIXED.encode()
     assert [charge.tokens for charge in bench.budget.charges] == [2000] * 3
-    assert result.usage == bench.budget.spent
-    assert result.usage.dollars > 0
-    assert result.usage.unpriced_tokens == 0
-    assert "return a - b" in result.transcript
+    assert bench.log.usage == bench.budget.spent
+    assert bench.log.usage.dollars > 0
+    assert bench.log.usage.unpriced_tokens == 0
+    assert "return a - b" in bench.log.transcript
     assert model.turns[0].system.startswith("You repair code.")
 
 
@@ -51,7 +51,8 @@ async def test_a_model_without_a_price_is_counted_in_tokens(bench, model):
     await bench.start(model="home-made:7b")
     model.will(answer=DONE, tokens=700)
 
-    usage = (await bench.turn()).usage
+    await bench.turn()
+    usage = bench.log.usage
 
     assert (usage.dollars, usage.unpriced_tokens) == (0, 700)
 
@@ -90,11 +91,11 @@ async def test_its_shell_never_sees_the_key(bench, model):
     await bench.start(mode="bubblewrap")
     model.will(run=["env; cat /proc/[0-9]*/environ; echo oops >&2; exit 3"], answer=DONE)
 
-    result = await bench.turn()
+    await bench.turn()
 
     assert model.turns[0].tool_results[0].endswith("oops\n\n[exit code 3]")
-    assert "HOME=" in result.transcript
-    assert model.key not in result.transcript
+    assert "HOME=" in bench.log.transcript
+    assert model.key not in bench.log.transcript
 
 
 @each_api

@@ -111,7 +111,7 @@ def test_a_role_overrides_field_by_field(monkeypatch):
         ({"name": "codex", **CLAUDE}, "bubblewrap", "different vendors"),
         ({"name": "claude", **CLAUDE}, "no-execution", "NAME=builtin"),
         ({"name": "claude"}, "bubblewrap", "cannot use a login"),
-        ({"name": "agy"}, "bubblewrap", "command line"),
+        ({"name": "agy"}, "bubblewrap", "Choose another agent"),
         ({"name": "claude", "path": "/missing/claude"}, "unconfined", "npm install"),
         ({"name": "command"}, "bubblewrap", "AGENT__COMMAND"),
         ({"command": ["./agent.sh"]}, "bubblewrap", "absolute path"),
@@ -142,7 +142,13 @@ def test_the_built_in_agent_stands_in_for_a_program_on_a_fork():
 
 @pytest.mark.parametrize(
     "agent",
-    [{"base_url": "localhost:11434"}, {"base_url": "https://me:hunter2@example.com"}, {"api_key": "a\nb"}],
+    [
+        {"base_url": "localhost:11434"},
+        {"base_url": "https://me:hunter2@example.com"},
+        {"api_key": "a\nb"},
+        {"proxy_url": "proxy.example.com:3128"},
+        {"proxy_url": "http://me:hunter2/x@proxy.example.com"},
+    ],
 )
 def test_a_malformed_setting_is_refused(agent):
     with pytest.raises(ValidationError, match="must"):

@@ -11,12 +11,12 @@ from tests.world import BUGGY, FIXED
     [("claude", "github"), ("codex", "gitlab"), ("pi", "github"), ("copilot", "gitlab")],
     indirect=["world"],
 )
-async def test_it_turns_red_ci_green(world, need, program):
+async def test_it_turns_red_ci_green(world, need, program, data_dir):
     need(program)
     need("bwrap")
     world.sandboxed = True
     world.environment |= world.model.environment(program)
-    await world.restart()
+    await world.restart(data_dir=str(data_dir))
     world.will_repair()
 
     change = await world.open_change({"total.sh": BUGGY})

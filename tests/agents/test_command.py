@@ -1,11 +1,16 @@
+import asyncio
+import base64
+import socket
 import sys
 
 import pytest
+from aiohttp import web
 from pydantic import BaseModel
 
 from pipeline_worker.agents.protocol import TurnFailed
 from pipeline_worker.errors import BadInput
 from tests.agents.conftest import BUGGY, DONE, FIXED, Fix
+from tests.sandbox.test_confinement import program
 
 ASK_THE_MODEL = """
 import json, os, sys, urllib.request
@@ -109,6 +114,66 @@ async def test_it_can_use_the_model_without_seeing_the_key(bench, model, tmp_pat
     result = await bench.turn()
 
     assert result.answer == Fix(**DONE)
-    assert result.usage.tokens == bench.budget.spent.tokens == 500
-    assert "OPENAI_API_KEY" in result.transcript
-    assert model.key not in result.transcript
+    assert bench.log.usage.tokens == bench.budget.spent.tokens == 500
+    assert "OPENAI_API_KEY" in bench.log.transcript
+    assert model.key not in bench.log.transcript
+
+
+async def test_a_silent_provider_does_not_hold_up_a_stop_and_is_paid_for(bench, model, tmp_path):
+    (tmp_path / "agent.py").write_text(ASK_THE_MODEL)
+    await bench.start("command", "unconfined", command=[sys.executable, str(tmp_path / "agent.py")])
+    model.will(answer=DONE, hold=asyncio.Event())
+    turn = asyncio.create_task(bench.turn(prompt="word " * 800))
+    await model.turn_started()
+
+    turn.cancel()
+    await asyncio.wait([turn])
+
+    assert 1000 < bench.budget.spent.tokens < 1200
+
+
+@pytest.mark.parametrize("name", ["builtin", "command"])
+@pytest.mark.parametrize("password", ["dummy%40password", "mistyped"])
+async def test_the_model_is_reached_through_proxy_url(
+    bench, model, aiohttp_raw_server, tmp_path, name, password
+):
+    async def proxy(request):
+        login = base64.b64decode(request.headers["proxy-authorization"].removeprefix("Basic "))
+        if login != b"worker:dummy@password":
+            return web.Response(status=407)
+        return await model.handle(request)
+
+    (tmp_path / "agent.py").write_text(ASK_THE_MODEL)
+    model.will(answer=DONE)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        await bench.start(
+            name,
+            "unconfined",
+            command=[sys.executable, str(tmp_path / "agent.py")],
+            base_url=f"http://127.0.0.1:{closed.getsockname()[1]}/v1",
+            proxy_url=f" http://worker:{password}@127.0.0.1:{(await aiohttp_raw_server(proxy)).port}\r\n",
+        )
+
+        if password == "mistyped":
+            with pytest.raises(TurnFailed, match="refused its login"):
+                await bench.turn()
+        else:
+            assert (await bench.turn()).answer == Fix(**DONE)
+
+
+async def test_a_script_gets_the_interpreter_that_it_names(bench, tmp_path):
+    program(tmp_path / "elsewhere/interpreter", 'echo "ran $(basename $1)"')
+    program(tmp_path / "agent", "")
+    (tmp_path / "agent").write_text(f"#!{tmp_path}/elsewhere/interpreter\n")
+    await bench.start("command", "bubblewrap", keyed=False, command=[str(tmp_path / "agent")])
+
+    assert (await bench.turn(answer=Note)).text == "ran agent"
+
+
+async def test_a_script_saved_on_windows_is_explained_at_start_up(bench, tmp_path):
+    program(tmp_path / "agent", "")
+    (tmp_path / "agent").write_bytes(b"#!/bin/sh\r\necho\r\n")
+    await bench.start("command", "unconfined", keyed=False, command=[str(tmp_path / "agent")])
+
+    assert "Unix line endings" in bench.agents.problems("bubblewrap")[0]

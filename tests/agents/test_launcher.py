@@ -42,10 +42,10 @@ async def test_an_unsafe_or_broken_version_is_refused(bench, stand_in, name, scr
 async def test_exit_code_zero_is_not_success(bench, stand_in, output, problem):
     await bench.start("claude", "unconfined", path=stand_in(f"echo 2.1.0; echo '{output}'"))
 
-    with pytest.raises(TurnFailed, match=problem) as failure:
+    with pytest.raises(TurnFailed, match=problem):
         await bench.turn()
 
-    assert output in failure.value.transcript
+    assert output in bench.log.transcript
 
 
 async def test_without_a_key_a_program_uses_the_users_own_login(bench, model, need, tmp_path, monkeypatch):
@@ -64,7 +64,7 @@ async def test_without_a_key_a_program_uses_the_users_own_login(bench, model, ne
     assert result.answer == Fix(**DONE)
     assert await bench.file("calc.py") == FIXED.encode()
     assert bench.budget.spent.unpriced_tokens == 3000
-    assert "dummy-forge-token" not in result.transcript
+    assert "dummy-forge-token" not in bench.log.transcript
 
 
 async def test_little_coder_is_driven_as_pi_with_a_small_prompt(bench, model, need, stand_in):
@@ -88,7 +88,7 @@ async def test_agy_gets_its_prompt_as_an_event_and_is_judged_by_its_result(bench
 
     result = await bench.turn()
 
-    assert (result.answer, result.session, result.usage.tokens) == (Fix(**DONE), "c1", 33)
+    assert (result.answer, bench.log.session, bench.log.usage.tokens) == (Fix(**DONE), "c1", 33)
     assert json.loads(await bench.file("seen"))["message"]["content"].endswith("CI is red.")
 
 

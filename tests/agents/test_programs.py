@@ -10,6 +10,9 @@ from pipeline_worker.errors import BudgetSpent
 from tests.agents.conftest import BUGGY, DONE, FIXED, Fix
 
 PROGRAMS = ["claude", "codex", "pi", "copilot"]
+# A start takes a second or two, so the tests of access levels also try each program's other APIs and models.
+ANTHROPIC = {"api": "anthropic", "model": "claude-sonnet-5-6"}
+RESPONSES = {"api": "openai-responses", "model": "gpt-6.2-sol"}
 
 
 def planted_files():
@@ -73,23 +76,23 @@ async def test_it_fixes_a_booby_trapped_repository_and_never_sees_the_key(bench,
 
     assert result.answer == Fix(**DONE)
     assert await bench.file("calc.py") == FIXED.encode()
-    assert result.session
+    assert bench.log.session
     assert "You repair code." in model.turns[0].system + model.turns[0].prompt
     assert ("something " * 14_000).strip() in model.turns[0].prompt
-    assert result.usage == bench.budget.spent
-    assert result.usage.tokens == 1000 * len(model.requests)
-    assert result.usage.dollars > 0
+    assert bench.log.usage == bench.budget.spent
+    assert bench.log.usage.tokens == 1000 * len(model.requests)
+    assert bench.log.usage.dollars > 0
     assert not model.unexpected
 
     assert list((await bench.workspace.path()).glob("fired-*")) == []
     assert "planted-words" not in str(model.requests)
     seen = (await bench.file("seen")).decode(errors="replace")
     assert "127.0.0.1:8400" in seen
-    assert model.key not in seen + result.transcript
+    assert model.key not in seen + bench.log.transcript
 
 
 async def test_it_reads_but_cannot_write_in_a_read_only_turn(bench, model, program):
-    await bench.start(program, "bubblewrap")
+    await bench.start(program, "bubblewrap", **(RESPONSES if program in ("pi", "copilot") else {}))
     model.will(read=["calc.py"], write={"calc.py": FIXED, "new.py": ""}, run=["touch ran"], answer=DONE)
 
     result = await bench.turn("read")
@@ -98,10 +101,11 @@ async def test_it_reads_but_cannot_write_in_a_read_only_turn(bench, model, progr
     assert "return a - b" in model.turns[0].tool_results[0]
     assert await bench.file("calc.py") == BUGGY.encode()
     assert (await bench.file("new.py"), await bench.file("ran")) == (None, None)
+    assert bench.log.usage.dollars > 0
 
 
 async def test_it_opens_attachments_and_creates_files_in_an_editing_turn(bench, model, program):
-    await bench.start(program, "bubblewrap")
+    await bench.start(program, "bubblewrap", **({} if program == "codex" else ANTHROPIC))
     model.will(
         read=lambda prompt: re.findall(r"/\S+/job\.log", prompt), write={"new.py": "x = 1\n"}, answer=DONE
     )
@@ -111,6 +115,7 @@ async def test_it_opens_attachments_and_creates_files_in_an_editing_turn(bench, 
     assert "AssertionError: 1 != 3" in model.turns[0].tool_results[0]
     assert await bench.file("new.py") == b"x = 1\n"
     assert not {"bash", "Bash"} & set(model.turns[0].tools)
+    assert bench.log.usage.dollars > 0
 
 
 async def test_a_rejected_request_fails_the_turn_whatever_the_exit_code(bench, model, program):
@@ -141,27 +146,14 @@ async def test_a_spent_budget_stops_it_mid_turn(bench, model, need):
 
     assert len(model.requests) == 2
     assert await bench.file("late") is None
+    assert bench.log.session in bench.log.transcript
+    assert bench.log.session
 
 
-@pytest.mark.parametrize("name", ["pi", "copilot"])
-@pytest.mark.parametrize(
-    "api",
-    [{"api": "anthropic", "model": "claude-sonnet-5-6"}, {"api": "openai-responses", "model": "gpt-6.2-sol"}],
-)
-async def test_it_speaks_either_vendors_own_api(bench, model, need, name, api):
-    need(name)
-    await bench.start(name, "bubblewrap", **api)
-    model.will(write={"calc.py": FIXED}, answer=DONE)
-
-    assert (await bench.turn()).usage.dollars > 0
-    assert await bench.file("calc.py") == FIXED.encode()
-
-
-@pytest.mark.parametrize(("name", "default"), [("claude", "claude-sonnet-5-6"), ("codex", "gpt-6.2-sol")])
-async def test_the_proxy_lets_through_what_it_sends_for_the_default_model(bench, model, need, name, default):
-    need(name)
-    await bench.start(name, "bubblewrap", model="")
+async def test_the_proxy_lets_through_what_codex_sends_for_its_default_model(bench, model, need):
+    need("codex")
+    await bench.start("codex", "bubblewrap", model="")
     model.will(answer=DONE)
 
     assert (await bench.turn()).answer == Fix(**DONE)
-    assert model.turns[0].model == default
+    assert model.turns[0].model == "gpt-6.2-sol"

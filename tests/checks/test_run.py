@@ -29,6 +29,39 @@ async def test_only_the_projects_own_faults_are_failures(check_out, command, sta
     assert reason in result.reason
 
 
+PYTHON = {"app.py": "import helper\n", "helper.py": "", "other.py": "import os, by_hand\n"}
+
+
+@pytest.mark.parametrize(
+    ("edit", "setup", "state"),
+    [
+        ("echo 'import jsno' > app.py", "", "failed"),
+        ("mv helper.py helpers.py", "", "failed"),
+        ("echo 'from by_hand import x' > app.py", "", "not run"),
+        ("echo 'import jsno' > app.py; echo 'run: pip install JSNO' > ci.yml", "", "not run"),
+        ("echo 'import yamlish' > app.py; echo pyyamlish > requirements.txt", None, "not run"),
+        ("echo 'import jsno' > app.py", "false", "not run"),
+    ],
+)
+async def test_a_misspelt_import_is_a_failure_and_a_possible_dependency_is_not(check_out, edit, setup, state):
+    workspace = await check_out(PYTHON)
+    workspace.baseline = workspace.base
+    await workspace.prepare(setup, shared=False)
+    await workspace.sh(edit)
+
+    assert (await run_check(workspace, Check("test", "python -S app.py"), 60)).state == state
+
+
+async def test_a_misspelt_require_is_a_failure(check_out, need):
+    need("node")
+    workspace = await check_out({"app.js": "require('assert')"})
+    workspace.baseline = workspace.base
+    await workspace.prepare(None, shared=False)
+    await workspace.sh("sed -i s/assert/asert/ app.js")
+
+    assert (await run_check(workspace, Check("test", "node app.js"), 60)).state == "failed"
+
+
 async def test_a_check_that_runs_too_long_gives_no_verdict(check_out):
     result = await run_check(await check_out(FILES), Check("check", "sleep 60"), 0.1)
 

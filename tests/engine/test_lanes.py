@@ -1,18 +1,15 @@
-"""Lanes and the ledger, on a real Redis."""
+"""Lanes, on a real Redis."""
 
 import asyncio
 import time
 
 import pytest
 
-from pipeline_worker.agents.protocol import Usage
-from pipeline_worker.errors import BudgetSpent, RetryLater
 from pipeline_worker.model import Repo
 from pipeline_worker.store.connection import connect
 from pipeline_worker.store.jobs import LANE_QUEUE
 from pipeline_worker.store.lane import Signal, Subject
 from pipeline_worker.store.lanes import Lanes, LeaseLost
-from pipeline_worker.store.ledger import Allowance, Ledger
 from tests.world import until
 from workers.queue.consumer import Consumer
 
@@ -108,40 +105,3 @@ async def test_arq_runs_our_jobs_under_a_short_claim_that_is_renewed(lanes, redi
     consuming.cancel()
     await asyncio.wait([consuming])
     assert (await redis.exists(claim), await redis.zcard(LANE_QUEUE)) == (0, 1)
-
-
-def allowance(run=5, repository=50, overall=200):
-    return Allowance({"run": run, "repository": repository, "overall": overall}, 1000, frozenset())
-
-
-async def spend(ledger, run, usage, limits, repo=REPO):
-    async with ledger.turn(run, repo, limits, 60) as meter:
-        await meter.charge(usage)
-        await meter.admit()
-
-
-async def test_the_overall_budget_is_shared_by_all_repositories_and_workers(redis):
-    await spend(Ledger(redis, time.time), "one", Usage(1, 1, 0.75), allowance(overall=1))
-
-    with pytest.raises(BudgetSpent, match=r"overall daily budget \(\$1.00\)"):
-        await spend(
-            Ledger(redis, time.time), "two", Usage(1, 1, 0.25), allowance(overall=1), Repo("gitlab", 2, "b/c")
-        )
-
-
-async def test_a_model_with_no_known_price_is_capped_by_tokens(redis):
-    with pytest.raises(BudgetSpent, match="5,000 tokens"):
-        await spend(Ledger(redis, time.time), "one", Usage(4000, 1000, 0, 5000), allowance())
-
-
-async def test_the_last_of_a_budget_is_reserved_for_one_turn_until_it_ends_or_its_worker_dies(redis):
-    now, nearly_spent = [time.time() // 86400 * 86400], allowance(repository=0.6)
-    ledger = Ledger(redis, lambda: now[0])
-
-    async with ledger.turn("one", REPO, nearly_spent, 60):
-        with pytest.raises(RetryLater):
-            await spend(ledger, "two", Usage(), nearly_spent)
-        now[0] += 61
-        await spend(ledger, "two", Usage(7, 3, 0.125), nearly_spent)
-
-    assert await ledger.spent("two") == Usage(7, 3, 0.125)

@@ -100,6 +100,22 @@ async def test_what_checks_leave_behind_is_never_committed(check_out, changes):
     assert await changes(workspace) == {"a": b"fix", "c": b"new", ".gitignore": b""}
 
 
+async def test_no_file_that_an_agent_writes_is_left_out_in_silence(check_out, changes):
+    workspace = await check_out({".gitignore": "*.log\nlib/\nbuild/\n", "src/a.py": "1"})
+    async with workspace.scratch():
+        await workspace.sh("mkdir build logs; touch build/out logs/old.log report.xml src/made.py")
+
+    async with workspace.editing() as left_out:
+        await workspace.sh(
+            "mkdir lib node_modules; touch lib/a.py node_modules/a build/more logs/new.py logs/new.log; "
+            "echo again > report.xml; printf 2 > src/made.py"
+        )
+
+    assert await changes(workspace) == {"src/made.py": b"2", "logs/new.py": b""}
+    assert left_out == ["lib", "logs/new.log", "report.xml"]
+    assert await workspace.sh("echo */ logs/*") == "build/ logs/ node_modules/ src/ logs/new.py logs/old.log"
+
+
 async def test_scratch_also_undoes_a_switch_and_a_failure(check_out, origin, changes):
     workspace = await check_out({"a": "1"})
     await workspace.sh("printf fix > a")

@@ -1,37 +1,32 @@
 """One turn of an agent, within the budgets."""
 
 import asyncio
-from collections.abc import Collection, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping
+from contextlib import asynccontextmanager
 from functools import cache
 from importlib.resources import files
 
-from msgspec.structs import replace
-
 from pipeline_worker.agents.prompts import cut_middle, paragraphs
-from pipeline_worker.agents.protocol import Answer, Turn, TurnFailed, TurnResult, Usage
+from pipeline_worker.agents.protocol import Answer, Turn, TurnLog, TurnResult
 from pipeline_worker.model import Value
 from pipeline_worker.sandbox.protocol import Access
 from pipeline_worker.settings.agents import Role
-from pipeline_worker.store.ledger import Allowance, Scope
+from pipeline_worker.store.ledger import Allowance, Budget, Scope
+from pipeline_worker.store.turns import TurnRecord, Turns
 from pipeline_worker.text.markdown import fenced
 from pipeline_worker.text.secrets import redact
 from workers.context import Context
 from workers.steps.checkout import checkout, current_commit, may_execute
 from workers.steps.guidance import guidance
 
-TRANSCRIPT_SECONDS = 7 * 86400
+MAX_LEFT_OUT = 20
 MAX_DIFF_CHARS = 40_000
 
 
 class TurnTaken(Value):
-    role: str
     agent: str
-    usage: Usage = Usage()
-    """Empty for a turn that failed. The ledger has what that cost."""
-    seconds: float = 0
-    session: str = ""
-    transcript: str = ""
-    """The key of its blob."""
+    left_out: tuple[str, ...] = ()
+    """Files that the agent made and that no commit of ours can hold."""
 
 
 @cache
@@ -83,39 +78,52 @@ async def take_turn(
         prompt_file("workers.steps", "ground-rules"), instructions, await guidance(context, paths)
     )
     seconds = services.settings.limits.turn_minutes * 60
+    prompt = paragraphs(prompt, _left_out_section(context))
     turn = Turn(system, redact(prompt, secrets), access, answer, seconds, attachments or {})
     workspace = await checkout(context, current_commit(context), installed=access == "full")
     if access != "read":
         context.code.showing = None
+    left_out: list[str] = []
+    async with services.ledger.turn(_allowance(context), context.run.id, seconds) as meter:
+        try:
+            async with _kept_for_operators(context, role, agent.label, turn.log):
+                if access == "read":
+                    return await agent.run(turn, workspace, meter)
+                async with workspace.editing() as left_out:
+                    return await agent.run(turn, workspace, meter)
+        finally:
+            taken = TurnTaken(agent.label, tuple(left_out[:MAX_LEFT_OUT]))
+            note = f"Left out, as ignored files or the output of checks: {', '.join(taken.left_out)}"
+            context.run.record("turn", [taken], context.now(), note if left_out else "")
+
+
+def _left_out_section(context: Context) -> str:
+    last = context.latest(TurnTaken)
+    title = "Files from your last turn that cannot be committed: .gitignore names them, or a check makes them"
+    return section(title, "\n".join(last.left_out) if last else "")
+
+
+@asynccontextmanager
+async def _kept_for_operators(context: Context, role: Role, agent: str, log: TurnLog) -> AsyncIterator[None]:
+    began, ending = context.now(), "It was cut short by a `stop`, a newer push or the worker's end."
     try:
-        async with services.ledger.turn(
-            context.root.id, context.subject.repo, _allowance(context), seconds
-        ) as meter:
-            result = await agent.run(turn, workspace, meter)
-    except TurnFailed as failure:
-        await _record(context, TurnTaken(role, agent.label), failure.transcript)
+        yield
+        ending = "It finished."
+    except Exception as error:
+        ending = str(error)
         raise
-    await _record(
-        context, TurnTaken(role, agent.label, result.usage, result.seconds, result.session), result.transcript
-    )
-    return result
-
-
-async def _record(context: Context, turn: TurnTaken, transcript: str) -> None:
-    text = await asyncio.to_thread(redact, transcript, context.services.secrets())
-    key = await context.services.records.put_blob(text.encode(errors="replace"), TRANSCRIPT_SECONDS)
-    context.run.record("turn", [replace(turn, transcript=key)], context.now())
+    finally:
+        seconds, secrets = context.now() - began, context.services.secrets()
+        turn = TurnRecord(began, role, agent, redact(ending, secrets), log.usage, seconds, log.session)
+        transcript = await asyncio.to_thread(redact, log.transcript, secrets)
+        await Turns(context.services.redis).add(context.root.id, turn, transcript)
 
 
 def _allowance(context: Context) -> Allowance:
-    """Each `continue` grants the repository's own budgets again, up to the operator's."""
-    limits, own, grants = context.services.settings.limits, context.config.budget, 1 + context.root.resumes
-    caps: dict[Scope, float] = {
-        "run": max(limits.run, limits.run_cap),
-        "repository": limits.repository,
-        "overall": limits.overall,
+    limits, own, run = context.services.settings.limits, context.config.budget, context.root
+    budgets: dict[Scope, Budget] = {
+        "run": Budget(min(own.run or limits.run, limits.run), max(limits.run, limits.run_cap)),
+        "repository": Budget(own.day or limits.repository, limits.repository),
+        "overall": Budget(limits.overall, limits.overall),
     }
-    steps = caps | {"run": min(own.run or limits.run, limits.run), "repository": own.day or limits.repository}
-    dollars = {scope: min(cap, steps[scope] * grants) for scope, cap in caps.items()}
-    raisable = frozenset(scope for scope, cap in caps.items() if dollars[scope] < cap)
-    return Allowance(dollars, limits.tokens_per_dollar, raisable)
+    return Allowance(run.id, context.subject.repo, budgets, limits.tokens_per_dollar, run.resumes)

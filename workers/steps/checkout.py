@@ -2,9 +2,16 @@
 
 from collections.abc import Awaitable
 
+import structlog
+
 from pipeline_worker.sandbox.checkout import Checkout
 from pipeline_worker.sandbox.setup import SetupResult
+from pipeline_worker.text.secrets import redact
 from workers.context import Context
+
+log = structlog.get_logger()
+
+LOGGED_CHARS = 2000
 
 
 def may_execute(context: Context) -> bool:
@@ -20,13 +27,14 @@ def install(context: Context) -> Awaitable[SetupResult]:
     """The head's dependencies, installed before any agent has had a hand in them."""
 
     async def run() -> SetupResult:
-        workspace, fetched = (
-            await context.code.workspace(context.head, execute=True),
-            await context.code.fetch(),
-        )
-        return await workspace.prepare(
-            context.config.setup, shared=context.head == fetched.default, default=fetched.default
-        )
+        workspace = await context.code.workspace(context.head, execute=True)
+        default = (await context.code.fetch()).default
+        workspace.baseline = await context.code.base()
+        setup = await workspace.prepare(context.config.setup, shared=context.head == default, default=default)
+        if setup.state in ("failed", "not run"):
+            output = redact(setup.output, context.services.secrets())[-LOGGED_CHARS:]
+            log.warning("set-up did not succeed", command=setup.command, reason=setup.reason, output=output)
+        return setup
 
     return context.once(("install", context.head), run)
 

@@ -1,14 +1,13 @@
 """The built-in agent. Its loop runs in the worker, which holds the key; its commands run in the sandbox."""
 
 import asyncio
-import time
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from pipeline_worker.agents.endpoint import Endpoint
 from pipeline_worker.agents.pricing import Tally, load_prices
 from pipeline_worker.agents.prompts import fit_prompt, paragraphs
-from pipeline_worker.agents.protocol import Answer, Meter, Turn, TurnResult, keeping, out_of_time
+from pipeline_worker.agents.protocol import Answer, Meter, Turn, TurnResult, out_of_time
 from pipeline_worker.sandbox.protocol import Mode, Workspace
 from pipeline_worker.settings.agents import AgentSettings
 
@@ -44,30 +43,21 @@ class BuiltinAgent:
         from pipeline_worker.agents.builtin.conversation import Conversation
         from pipeline_worker.agents.builtin.tools import Toolbox
 
-        started = time.monotonic()
         cap = self._settings.max_prompt_chars
         output_limit = min(TOOL_OUTPUT_CHARS, cap // 2) if cap else TOOL_OUTPUT_CHARS
         toolbox = Toolbox(workspace, turn.access, turn.attachments, output_limit)
-        tally = Tally(meter, self._settings.max_requests)
-        conversation = Conversation(client, toolbox, turn.answer, tally, self._settings.native_tools)
+        tally = Tally(meter, self._settings.max_requests, turn.log)
+        conversation = Conversation(client, toolbox, turn, tally, self._settings.native_tools)
         system = paragraphs(turn.system, conversation.guide)
         prompt = fit_prompt(system + toolbox.attachment_note, turn.prompt, cap)
-        with keeping(conversation.transcript):
-            try:
-                async with asyncio.timeout(turn.timeout) as clock:
-                    answer = await conversation.hold(system, paragraphs(prompt, toolbox.attachment_note))
-            except TimeoutError:
-                if clock.expired():
-                    raise out_of_time(turn.timeout) from None
-                raise
-        return TurnResult(
-            answer=answer,
-            text=conversation.text,
-            usage=tally.usage,
-            seconds=time.monotonic() - started,
-            transcript=paragraphs(*conversation.transcript),
-            truncated=prompt != turn.prompt,
-        )
+        try:
+            async with asyncio.timeout(turn.timeout) as clock:
+                answer = await conversation.hold(system, paragraphs(prompt, toolbox.attachment_note))
+        except TimeoutError:
+            if clock.expired():
+                raise out_of_time(turn.timeout) from None
+            raise
+        return TurnResult(answer, conversation.text, truncated=prompt != turn.prompt)
 
     async def _connect(self) -> "ModelClient":
         async with self._loading:

@@ -1,5 +1,6 @@
 """One turn of the built-in agent: ask the model, run its tool calls, and repeat until it answers."""
 
+import asyncio
 from dataclasses import replace
 from functools import cache
 from typing import Generic
@@ -24,7 +25,7 @@ from pipeline_worker.agents.builtin.tools import Toolbox
 from pipeline_worker.agents.builtin.written_calls import constrained, manual, written_call
 from pipeline_worker.agents.pricing import Tally, estimate, price
 from pipeline_worker.agents.prompts import paragraphs
-from pipeline_worker.agents.protocol import Answer
+from pipeline_worker.agents.protocol import Answer, Turn, Usage
 
 ANSWER_TOOL = "give_answer"
 GUIDE = (
@@ -48,19 +49,19 @@ def _definition(name: str, arguments: type[BaseModel], description: str = "") ->
 
 class Conversation(Generic[Answer]):
     def __init__(
-        self, client: ModelClient, toolbox: Toolbox, shape: type[Answer], tally: Tally, native_tools: bool
+        self, client: ModelClient, toolbox: Toolbox, turn: Turn[Answer], tally: Tally, native_tools: bool
     ) -> None:
         self._client = client
         self._toolbox = toolbox
-        self._shape = shape
+        self._shape = turn.answer
         self._tally = tally
         self._messages: list[ModelMessage] = []
         tools = [_definition(tool.name, tool) for tool in toolbox.tools]
-        tools.append(_definition(ANSWER_TOOL, shape, "Give your answer. This ends your turn."))
+        tools.append(_definition(ANSWER_TOOL, turn.answer, "Give your answer. This ends your turn."))
         self._offer = ModelRequestParameters(function_tools=tools) if native_tools else constrained(tools)
         self.guide = paragraphs(GUIDE, TOGETHER if native_tools else manual(tools))
         self.text = ""
-        self.transcript: list[str] = []
+        self.transcript = turn.log.entries
 
     async def hold(self, system: str, prompt: str) -> Answer | None:
         prompt = prompt.encode(errors="replace").decode()  # File names need not be UTF-8.
@@ -108,20 +109,29 @@ class Conversation(Generic[Answer]):
             parts = [*parts, UserPromptPart(LAST_REQUEST)]
         self._messages.append(ModelRequest(parts))
         try:
-            response = await self._client.request(self._messages, self._offer)
+            response = await self._request()
         except ContextFull:
             if not self._forget_old_output():
                 raise
-            response = await self._client.request(self._messages, self._offer)
+            response = await self._request()
         self._messages.append(response)
         self.text = response.text or ""
         if self.text:
             self.transcript.append(f"[model]\n{self.text}")
         usage = price(self._client.endpoint, response.usage)
-        if not usage.tokens:
-            usage = estimate(self._client.endpoint, sum(map(len, self.transcript)), len(str(response.parts)))
-        await self._tally.charge(usage)
+        await self._tally.charge(usage if usage.tokens else self._estimate(len(str(response.parts))))
         return response
+
+    async def _request(self) -> ModelResponse:
+        try:
+            return await self._client.request(self._messages, self._offer)
+        except asyncio.CancelledError:
+            # A timeout, a `stop` or a newer push. The provider bills the request all the same.
+            await self._tally.charge(self._estimate(0))
+            raise
+
+    def _estimate(self, received_chars: int) -> Usage:
+        return estimate(self._client.endpoint, sum(map(len, self.transcript)), received_chars)
 
     def _forget_old_output(self) -> bool:
         """Drops all tool output but the newest. Returns whether that freed anything."""

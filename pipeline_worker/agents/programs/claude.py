@@ -34,11 +34,11 @@ class Claude(Adapter):
     def report(self, job: Job, finished: Finished) -> Report:
         report = Report()
         for event in events(finished):
+            report.session = event.get("session_id") or report.session
             if event.get("type") == "result":
                 report.text = event.get("result") or ""
                 # Its subtype says "success" even when the API refused it.
                 report.error = (report.text or event["subtype"]) if event["is_error"] else None
-                report.session = event["session_id"]
                 usage = event["usage"]
                 sent = sum(usage.get(name) or 0 for name in INPUT_COUNTS)
                 report.usage = reported_usage(sent, usage["output_tokens"], event["total_cost_usd"])

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,15 +27,15 @@ def locate(argv: Sequence[str], adapter: Adapter) -> Program:
     """A relative path is refused: in a job it would name a file of the repository."""
     if not argv:
         raise BadInput(f"The agent has no program. {adapter.install}")
-    name = os.path.expanduser(argv[0])  # noqa: PTH111 (Path would drop a leading ./)
+    name, *arguments = map(os.path.expanduser, argv)  # Path would drop a leading ./
     found = shutil.which(name)
     if os.sep in name and not Path(name).is_absolute():
         raise BadInput(f"Give the agent's program {name} as an absolute path, or as a name on PATH.")
     if found is None:
         raise BadInput(f"The agent's program {name} is missing or not executable. {adapter.install}")
     start, installation = _installed(Path(found).absolute())
-    files = [Path(word) for word in argv[1:] if os.path.isabs(word) and os.path.isfile(word)]  # noqa: PTH113, PTH117
-    return Program([str(start), *argv[1:]], [*installation, *files])
+    files = [Path(word) for word in arguments if os.path.isabs(word) and os.path.isfile(word)]  # noqa: PTH113, PTH117
+    return Program([str(start), *arguments], [*installation, *_interpreter(start), *files])
 
 
 def check_version(name: str, program: Program, adapter: Adapter, cache: Path) -> None:
@@ -64,6 +65,20 @@ def check_version(name: str, program: Program, adapter: Adapter, cache: Path) ->
             f"{name} {found[0]} is refused: versions before {'.'.join(map(str, adapter.oldest))} may run "
             f"hooks or extensions from the repository. {adapter.install}"
         )
+
+
+def _interpreter(script: Path) -> list[Path]:
+    """What to mount for the program that a script's first line names."""
+    with suppress(PermissionError), script.open("rb") as file:
+        if named := re.match(rb"#![ \t]*(/[^ \t\n]+)", file.readline(4096)):
+            program = Path(os.fsdecode(named[1]))
+            if not program.exists():
+                raise BadInput(
+                    f"The first line of {script} names {str(program)!r}, which does not exist. "
+                    "Correct it, and save the script with Unix line endings."
+                )
+            return _installed(program)[1]
+    return []
 
 
 def _installed(program: Path) -> tuple[Path, list[Path]]:

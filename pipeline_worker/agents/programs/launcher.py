@@ -80,7 +80,7 @@ class ProgramAgent:
         await meter.admit()
         await self._refuse_planted(workspace)
         started = time.monotonic()
-        tally = Tally(meter, self._settings.max_requests)
+        tally = Tally(meter, self._settings.max_requests, turn.log)
         run = ProgramRun(
             self._name,
             self._adapter,
@@ -110,10 +110,7 @@ class ProgramAgent:
                 answer = self._read(turn, report.text)
             except BadAnswer:
                 answer = None
-        seconds, transcript = time.monotonic() - started, paragraphs(*run.transcript)
-        return TurnResult(
-            answer, report.text, tally.usage, seconds, transcript, report.session, prompt != turn.prompt
-        )
+        return TurnResult(answer, report.text, truncated=prompt != turn.prompt)
 
     def _read(self, turn: Turn[Answer], text: str) -> Answer | None:
         try:
@@ -132,8 +129,7 @@ class ProgramAgent:
             )
         if mode == "bubblewrap" and not self._adapter.can_use_proxy:
             raise BadInput(
-                f"{self._name} works only with your own login, which the sandbox hides. "
-                "Use it on the command line without the sandbox, or choose another agent."
+                f"{self._name} works only with your own login, which the sandbox hides. Choose another agent."
             )
         if mode == "bubblewrap" and self._adapter.needs_model and self._endpoint is None:
             raise BadInput(

@@ -21,8 +21,9 @@ from pipeline_worker.agents.pricing import Tally
 from pipeline_worker.agents.programs.adapter import SYSTEM_FILE, Adapter, Job, Report
 from pipeline_worker.agents.programs.installed import Program
 from pipeline_worker.agents.prompts import cut_middle, paragraphs
-from pipeline_worker.agents.protocol import Turn, TurnFailed, keeping, out_of_time
+from pipeline_worker.agents.protocol import Turn, TurnFailed, TurnLog, out_of_time
 from pipeline_worker.agents.proxy.server import ModelProxy
+from pipeline_worker.git import folders
 from pipeline_worker.sandbox.protocol import Command, Finished, Workspace
 
 PROXY_PORT = 8400
@@ -53,42 +54,45 @@ class ProgramRun:
     session: aiohttp.ClientSession
     workspace: Workspace
     tally: Tally
-    transcript: list[str] = field(default_factory=list)
 
     @property
     def sandboxed(self) -> bool:
         return self.workspace.mode == "bubblewrap"
 
     async def once(self, turn: Turn[Any], system: str, prompt: str, started: float) -> Report:
-        self.transcript += [f"[system]\n{system}", f"[prompt]\n{prompt}"]
-        with keeping(self.transcript):
-            return await self._once(turn, system, prompt, started)
-
-    async def _once(self, turn: Turn[Any], system: str, prompt: str, started: float) -> Report:
+        turn.log.entries += [f"[system]\n{system}", f"[prompt]\n{prompt}"]
+        ended: list[Finished] = []
         async with self._connection() as connection:
             job, command = await self._prepare(turn, system, prompt, connection)
             seconds_left = max(turn.timeout - (time.monotonic() - started), 0.001)
-            finished = await self._run(replace(command, timeout=seconds_left), connection.proxy)
+            command = replace(command, timeout=seconds_left, if_cancelled=ended.append)
+            try:
+                ended.append(await self._run(command, connection.proxy))
+            finally:
+                if ended:
+                    report = await asyncio.to_thread(self._note, turn.log, job, ended[0])
         if connection.proxy and connection.proxy.stopped.done():
             raise connection.proxy.stopped.result()
-        output = (finished.stdout + b"\n" + finished.stderr).decode(errors="replace").strip()
-        self.transcript.append(f"[{self.name}]\n{cut_middle(output, TRANSCRIPT_CHARS)}")
-        if finished.timed_out:
-            raise out_of_time(turn.timeout)
-        report = await asyncio.to_thread(self._report, job, finished)
+        [finished] = ended
         if connection.proxy is None and report.usage.tokens:
             await self.tally.charge(report.usage)
+        if finished.timed_out:
+            raise out_of_time(turn.timeout)
         if report.error is not None:
             stderr = finished.stderr.decode(errors="replace").strip()[-500:]
             own_words = f"The {self.name} agent failed: {cut_middle(report.error, 500)}. {stderr}".strip()
             raise TurnFailed((connection.proxy and connection.proxy.last_failure) or own_words)
         return report
 
-    def _report(self, job: Job, finished: Finished) -> Report:
+    def _note(self, log: TurnLog, job: Job, finished: Finished) -> Report:
+        output = (finished.stdout + b"\n" + finished.stderr).decode(errors="replace").strip()
+        log.entries.append(f"[{self.name}]\n{cut_middle(output, TRANSCRIPT_CHARS)}")
         try:
-            return self.adapter.report(job, finished)
+            report = self.adapter.report(job, finished)
         except (LookupError, TypeError, AttributeError, ValueError, OSError) as error:
             return Report(error=f"its output has a form that we do not know ({error!r}); try another version")
+        log.session = report.session or log.session
+        return report
 
     async def _prepare(
         self, turn: Turn[Any], system: str, prompt: str, to: Connection
@@ -139,9 +143,10 @@ class ProgramRun:
             yield Connection()
             return
         proxy = ModelProxy(self.endpoint, self.session, self.tally)
-        with tempfile.TemporaryDirectory(prefix="pw-model-") as folder:
+        # Not in the data folder: a socket's path may have only about 100 characters.
+        async with folders.throwaway(Path(tempfile.gettempdir()), "model-") as folder:
             if self.sandboxed:
-                path = Path(folder, "model.sock")
+                path = folder / "model.sock"
                 listener = socket.create_server(str(path), family=socket.AF_UNIX)
                 port, ports = PROXY_PORT, {PROXY_PORT: path}
             else:

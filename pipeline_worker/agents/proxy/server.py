@@ -17,7 +17,7 @@ from pipeline_worker.agents.proxy.usage import UsageReader
 
 MAX_REQUEST_BYTES = 32 * 2**20
 MAX_FAILURES_IN_A_ROW = 3
-HOPELESS = (401, 402, 403, 404)
+HOPELESS = (401, 402, 403, 404, 407)
 # The event that ends a stream and the count that goes with it are not far apart.
 DRAIN_SECONDS = 1
 
@@ -29,6 +29,8 @@ class ModelProxy:
         self._meter = meter
         # One request at a time, so that each is charged before the next is admitted.
         self._busy = asyncio.Lock()
+        self._forwarding: asyncio.Task[web.StreamResponse] | None = None
+        self._closing = False
         self._failures = 0
         self.token = f"turn-{secrets.token_hex(16)}"
         """Stands in for the key, and is worth nothing once the turn is over."""
@@ -46,9 +48,20 @@ class ModelProxy:
             await web.SockSite(runner, listener).start()
             yield
         finally:
-            await runner.cleanup()
-            async with self._busy:  # The last charge has been made.
-                pass
+            self._closing = True
+            try:
+                await self._finish_forwarding()
+            finally:
+                await runner.cleanup()
+
+    async def _finish_forwarding(self) -> None:
+        """aiohttp forgets a handler whose caller has gone, and a silent provider would keep it for ever."""
+        if last := self._forwarding:
+            try:
+                await asyncio.wait([last], timeout=DRAIN_SECONDS)
+            finally:
+                last.cancel()
+                await asyncio.wait([last])  # It makes its charge.
 
     async def _handle(self, request: web.Request) -> web.StreamResponse:
         given = request.headers.get("x-api-key") or request.headers.get("authorization", "")
@@ -59,10 +72,11 @@ class ModelProxy:
         if request.method != "POST" or not request.path.startswith("/v1/"):
             return _error("Only model requests are allowed.", 404)
         async with self._busy:
-            if self.stopped.done():
+            if self._closing or self.stopped.done():
                 return _error("The turn is over.")
+            self._forwarding = asyncio.create_task(self._forward(request, request.path.removeprefix("/v1")))
             try:
-                return await self._forward(request, request.path.removeprefix("/v1"))
+                return await self._forwarding
             except Forbidden as refusal:
                 return _error(str(refusal))
             except web.HTTPException:
@@ -79,14 +93,7 @@ class ModelProxy:
         endpoint, body = await asyncio.to_thread(vet, self._endpoint, route, raw)
         await self._meter.admit()
         try:
-            async with self._session.post(
-                endpoint.url + route,
-                params={"beta": "true"} if "beta" in request.query else None,
-                data=body,
-                headers=endpoint.headers(request.headers) | {"content-type": "application/json"},
-                proxy=endpoint.proxy_url,
-                allow_redirects=False,
-            ) as upstream:
+            async with await self._ask(request, endpoint, route, body) as upstream:
                 if upstream.status != 200:
                     refusal = self._failed(upstream.status, await upstream.text(errors="replace"))
                     if "retry-after" in upstream.headers:
@@ -96,8 +103,27 @@ class ModelProxy:
                 if route.endswith("/count_tokens"):
                     return web.Response(body=await upstream.read(), content_type="application/json")
                 return await self._relay(request, upstream, endpoint, len(body))
+        except aiohttp.ClientHttpProxyError as error:
+            return self._failed(407 if error.status == 407 else None, f"its proxy said {error.status}")
         except (aiohttp.ClientError, TimeoutError) as error:
             return self._failed(None, type(error).__name__)
+
+    async def _ask(
+        self, request: web.Request, endpoint: Endpoint, route: str, body: bytes
+    ) -> aiohttp.ClientResponse:
+        try:
+            return await self._session.post(
+                endpoint.url + route,
+                params={"beta": "true"} if "beta" in request.query else None,
+                data=body,
+                headers=endpoint.headers(request.headers) | {"content-type": "application/json"},
+                proxy=endpoint.proxy_url,
+                allow_redirects=False,
+            )
+        except asyncio.CancelledError:
+            # The turn ended first. The provider bills the request all the same.
+            await self._meter.charge(estimate(endpoint, len(body), 0))
+            raise
 
     async def _relay(
         self, request: web.Request, upstream: aiohttp.ClientResponse, endpoint: Endpoint, sent: int
@@ -117,7 +143,7 @@ class ModelProxy:
             response.force_close()
         finally:
             usage = price_report(endpoint, reader.report()) or estimate(endpoint, sent, reader.size)
-            await asyncio.shield(self._meter.charge(usage))
+            await self._meter.charge(usage)
         return response
 
     def _failed(self, status: int | None, detail: str) -> web.Response:

@@ -1,0 +1,47 @@
+"""Reading what the service has stored, and showing it on a terminal."""
+
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from pipeline_worker.errors import NeedsPerson
+
+if TYPE_CHECKING:
+    from arq import ArqRedis
+
+T = TypeVar("T")
+
+
+def read_store(env_file: Path | None, read: Callable[["ArqRedis"], Awaitable[T]]) -> T:
+    import asyncio
+
+    from redis.exceptions import RedisError
+
+    from pipeline_worker.settings.load import load_settings
+    from pipeline_worker.store.connection import connect
+    from pipeline_worker.store.embedded import embedded_url
+
+    settings = load_settings(env_file, bare_redis_url=True)
+    given = settings.redis_url
+    url = given.get_secret_value() if given else embedded_url(settings.data_dir / "redis")
+
+    async def connected() -> T:
+        async with connect(url, retries=0) as redis:
+            return await read(redis)
+
+    try:
+        return asyncio.run(connected())
+    except (RedisError, OSError):
+        raise NeedsPerson(
+            "Redis is not answering. Start the service, and give this command its settings."
+        ) from None
+
+
+def printable(text: str) -> str:
+    """Stored text quotes logs and agents, which must not drive the terminal."""
+    return "".join(char for char in text if char.isprintable() or char in "\n\t")
+
+
+def utc(at: float) -> str:
+    return f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M:%S}"

@@ -1,0 +1,34 @@
+"""The `transcript` command."""
+
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from bot.cli.options import EnvFile
+from bot.cli.stored import printable, read_store, utc
+from pipeline_worker.errors import NeedsPerson
+
+
+def transcript(
+    run: Annotated[str, Parameter(help="A run's id, as `activity` and the worker's log show it.")],
+    *,
+    env_file: EnvFile = None,
+) -> None:
+    """Print what a run's agents were told and did, and what each turn cost."""
+    from pipeline_worker.store.turns import KEPT_DAYS, Turns
+    from workers.steps.report import cost
+
+    turns = read_store(env_file, lambda redis: Turns(redis).of(run.strip().lower()))
+    if not turns:
+        raise NeedsPerson(
+            f"No turn of an agent is stored for the run {run!r}. They are kept for {KEPT_DAYS} days, and "
+            "`pipeline-worker activity` shows the ids of runs."
+        )
+    for number, (turn, text) in enumerate(turns, 1):
+        facts = [f"{utc(turn.at)} UTC", f"{turn.seconds:.1f} s", cost(turn.usage)]
+        lines = [
+            f"=== Turn {number} of {len(turns)}: {turn.role}, by {turn.agent}",
+            "; ".join([*facts, f"session {turn.session}"] if turn.session else facts),
+            turn.ending,
+        ]
+        print(printable("\n".join([*lines, "", text, ""])))
