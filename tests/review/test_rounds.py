@@ -178,3 +178,19 @@ def test_a_dismissed_finding_does_not_silence_one_with_the_same_title_far_away()
     assert repeats(at(12, "reworded"), dismissed)
     assert repeats(at(90, "first"), dismissed)
     assert not repeats(at(90, "second"), dismissed)
+
+
+async def test_promise_6_an_author_cannot_resolve_a_finding_away_but_can_fix_it(world):
+    change = await open_change(world)
+    will_find(world, finding())
+    await review(world, change)
+    await change.threads[0].resolve(world.author)
+
+    assert "**Not approved:** its author resolved my finding in `rows.py`" in await review(world, change)
+    assert (len(change.threads), change.approvals) == (1, [])
+
+    await push(world, change, {"rows.py": MENDED})
+    will_find(world, fixed=[1])
+    assert "I will withdraw that if the head or the target changes.\n\nEarlier findings: 1 now fixed." in (
+        await review(world, change)
+    )

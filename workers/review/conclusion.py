@@ -32,6 +32,11 @@ class Conclusion:
         return [point for point in self.points if point.verdict == verdict]
 
     @property
+    def waived(self) -> list[Finding]:
+        """Resolved by the change's own author, and not seen to be fixed."""
+        return [one for one in self.plan.earlier if one.state == "waived" and one not in self.fixed]
+
+    @property
     def nothing_readable(self) -> bool:
         return len(self.plan.left_out) == len(self.plan.paths)
 
@@ -66,7 +71,6 @@ def conclude(
     credible = [reading for reading in latest.values() if not (reading.steered or plan.steering)]
     mended = {key for reading in credible for key in reading.fixed}
     mended -= {key for reading in latest.values() for key in reading.repeated}
-    were_open = [finding for finding in plan.earlier if finding.state == "open"]
     problems = [turn.problem for turns in (latest.values(), judgements) for turn in turns if turn.problem]
     steered = any(reading.steered for reading in latest.values())
     return Conclusion(
@@ -74,8 +78,8 @@ def conclude(
         read=frozenset(path for portion in portions for path in portion.paths if path not in failed),
         unread=plan.unread | failed,
         findings=ranked(finding for reading in latest.values() for finding in reading.findings),
-        fixed=[finding for finding in were_open if finding.key in mended],
-        still_open=[finding for finding in were_open if finding.key not in mended],
+        fixed=[finding for finding in plan.earlier if finding.in_doubt and finding.key in mended],
+        still_open=[one for one in plan.earlier if one.state == "open" and one.key not in mended],
         points=_points(plan, discussions, judgements),
         problems=list(dict.fromkeys(problems)),
         steering=plan.steering or ("the change",) * steered,

@@ -49,14 +49,20 @@ class Finding(Value):
     body: str = ""
     anchor: Anchor | None = None
     suggestion: str = ""
-    state: Literal["open", "resolved", "fixed"] = "open"
-    """`resolved` on the forge, which is how a person dismisses it; or found `fixed` by a later review."""
+    state: Literal["open", "resolved", "waived", "fixed"] = "open"
+    """`resolved` on the forge, which is how a person dismisses it; `waived` if that was the change's own
+    author; or found `fixed` by a later review."""
     url: str = ""
 
     @property
     def spot(self) -> tuple[str, str]:
         """The same for the same line of code, wherever in its file that has moved."""
         return self.path, self.key.split(":")[1]
+
+    @property
+    def in_doubt(self) -> bool:
+        """Whether a later review should look if it has been fixed."""
+        return self.state in ("open", "waived")
 
     def raised_at(self, head: str) -> bool:
         return f":{head[:12]}:" in self.key
@@ -123,7 +129,7 @@ def our_threads(threads: Iterable[Thread], us: User) -> dict[str, Thread]:
 
 
 def as_they_stand(
-    remembered: Iterable[Finding], threads: Mapping[str, Thread], renamed: Mapping[str, str]
+    remembered: Iterable[Finding], threads: Mapping[str, Thread], renamed: Mapping[str, str], author: User
 ) -> tuple[Finding, ...]:
     """Earlier findings, with any that only the forge knows of, as a worker can die before it saves."""
     known = {finding.key: finding for finding in remembered}
@@ -131,6 +137,7 @@ def as_they_stand(
         title = thread.comments[0].body.partition("\n")[0].partition(":** ")[2][:MAX_TITLE]
         finding = known.get(key) or Finding(key, thread.path, thread.line or 0, title)
         if finding.state != "fixed":
-            finding = replace(finding, state="resolved" if thread.resolved else "open")
+            closed = "waived" if thread.resolved_by == author.id else "resolved"
+            finding = replace(finding, state=closed if thread.resolved else "open")
         known[key] = replace(finding, line=thread.line or finding.line, url=thread.comments[0].url)
     return tuple(replace(one, path=renamed.get(one.path, one.path)) for one in known.values())

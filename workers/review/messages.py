@@ -87,7 +87,7 @@ def _gaps(review: Conclusion) -> list[str]:
 
 
 def _earlier(review: Conclusion) -> str:
-    resolved = sum(finding.state == "resolved" for finding in review.plan.earlier)
+    resolved = sum(finding.state == "resolved" for finding in review.plan.earlier) + len(review.waived)
     tally = [
         f"{len(review.fixed)} now fixed" * bool(review.fixed),
         f"{resolved} marked resolved" * bool(resolved),

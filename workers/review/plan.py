@@ -38,7 +38,8 @@ async def plan_review(context: Context, arguments: Arguments) -> Done:
         context.once("issue", lambda: linked_issue(context)),
         context.forge.identity(),
     )
-    earlier = as_they_stand(before.findings, our_threads(threads, identity.user), start.renamed)
+    ours = our_threads(threads, identity.user)
+    earlier = as_they_stand(before.findings, ours, start.renamed, context.change.author)
     left_out = {file.path: reason for file in files if (reason := selection.why_left_out(file))}
     to_read = list(start.still_to_read(files, selection))
     portions, unread = await _portions(context, to_read, issue, earlier, start.commit)
@@ -106,7 +107,7 @@ async def _portions(
 
 async def _to_recheck(context: Context, known: Sequence[Finding]) -> list[Finding]:
     """None under instructions from somebody whose work this is, which could have them all called fixed."""
-    unsettled = [one for one in known if one.state == "open" and not one.raised_at(context.head)]
+    unsettled = [one for one in known if one.in_doubt and not one.raised_at(context.head)]
     if unsettled and context.request and instructed(context):
         interested = {context.change.author.id, *await context.forge.pushers(context.change)}
         if context.request.user.id in interested:

@@ -77,6 +77,11 @@ def _objection_to_request(case: Case) -> str:
         return f"its own author asked for this review. {ASK_ANOTHER}"
     if asked is None or (asked.head, asked.target) != (change.head, change.target):
         return "its head or target has changed since the review was asked for. Ask again if that is fine"
+    if waived := case.review.waived:
+        return (
+            f"its author resolved my finding in {listed([waived[0].path])}, and I have not seen it fixed. "
+            "Another maintainer can dismiss it by reopening and resolving the thread"
+        )
     return ""
 
 

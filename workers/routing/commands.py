@@ -98,6 +98,11 @@ def names_of(us: User) -> set[str]:
     return {"pipeline-worker", us.login.removesuffix("[bot]")}
 
 
+def mentions_us(text: str, us: User) -> bool:
+    """A quick test, which lets through more than `parse_command` does."""
+    return any(f"@{name}".casefold() in text.casefold() for name in names_of(us))
+
+
 def parse_command(body: str, names: Collection[str]) -> Command | None:
     """The first command in `body` that is addressed to one of `names`; failing that, the first question."""
     mention = _mention(names)

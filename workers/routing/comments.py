@@ -14,7 +14,7 @@ from pipeline_worker.store.lane import Signal, SignalKind
 from workers.feature import Verb
 from workers.repository import Repository
 from workers.routing import messages
-from workers.routing.commands import Command, names_of, parse_command
+from workers.routing.commands import Command, mentions_us, names_of, parse_command
 from workers.routing.situation import Situation, subject_for
 from workers.services import Services
 from workers.trust import is_writer
@@ -33,8 +33,7 @@ async def route_comment(
 ) -> list[Signal]:
     forge, ref = services.forges.open(event.repo), event.comment
     us = (await forge.identity()).user
-    names = names_of(us)
-    if ref is None or not any(f"@{name}".casefold() in event.text.casefold() for name in names):
+    if ref is None or not mentions_us(event.text, us):
         return []
     if ref.place == "issue":
         await services.journal.add("decision", event.repo, None, "Ignored a comment on an issue.")
@@ -54,7 +53,7 @@ async def route_comment(
         pass  # nothing that we post is a command
     elif reason := await _why_not_a_command(forge, comment):
         await situation.ignore(messages.comment_by(comment), reason)
-    elif (command := parse_command(comment.body, names)) is None:
+    elif (command := parse_command(comment.body, names_of(us))) is None:
         await situation.ignore(
             messages.comment_by(comment), "it mentions me in passing, or in a quote or code"
         )
@@ -80,8 +79,7 @@ async def _why_not_a_command(forge: Forge, comment: Comment) -> str:
 async def _refuse(situation: Situation, comment: Comment) -> None:
     """One refusal for each change, so that nobody can make us fill a thread."""
     await situation.ignore(messages.comment_by(comment), "they have no write access")
-    writes = situation.repository.writes(situation.retry)
-    await writes.ensure_comment(comment.ref.number, "refusal", messages.NOT_A_WRITER)
+    situation.notice("refusal", messages.NOT_A_WRITER)
 
 
 async def _obey(situation: Situation, verbs: Mapping[str, Verb], comment: Comment, command: Command) -> None:

@@ -15,7 +15,7 @@ from pipeline_worker.store.lane import Signal, Subject
 from workers.catalogue import Catalogue
 from workers.queue.consumer import OUTAGES
 from workers.repository import Repository, why_not_served
-from workers.routing.commands import names_of
+from workers.routing.commands import mentions_us
 from workers.routing.comments import route_comment
 from workers.routing.messages import bad_config
 from workers.routing.places import Places, changes_of
@@ -94,7 +94,7 @@ class Router:
         """Put on record, for `why`, what the payload alone has ruled out."""
         if event.kind == "comment":
             us = (await forge.identity()).user
-            named = any(f"@{name}".casefold() in event.text.casefold() for name in names_of(us))
+            named = mentions_us(event.text, us)
             numbers = [event.number] if named and not (event.actor and event.actor.id == us.id) else []
         else:
             numbers = [event.number] if event.number else [c.number for c in await changes_of(forge, event)]
