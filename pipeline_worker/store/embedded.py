@@ -32,6 +32,7 @@ SERVER_OPTIONS = {
     "dir": ".",
     "appendonly": "yes",
     "appendfsync": "always",
+    "aof-use-rdb-preamble": "no",  # Redis and Valkey cannot read each other's snapshots
     "save": "",
     "maxmemory-policy": "noeviction",
 }
@@ -53,6 +54,15 @@ def server_program() -> str:
             "There is no embedded Redis for this system. "
             "Install redis-server, or set PIPELINE_WORKER_REDIS_URL."
         ) from None
+
+
+def _program_for(folder: Path) -> str:
+    """The server that wrote this data, while it is installed: an older one would start with none of it."""
+    link = folder / "server"
+    if not link.exists():
+        link.unlink(missing_ok=True)
+        link.symlink_to(Path(server_program()).absolute())
+    return str(link.readlink())
 
 
 def embedded_url(folder: Path) -> str:
@@ -149,7 +159,7 @@ def _start(folder: Path, socket: Path, server_lock: TextIO) -> subprocess.Popen[
     server_lock.truncate(0)
     with (folder / "redis.log").open("wb") as output:
         server = subprocess.Popen(
-            ["/bin/sh", "-c", TETHER, "sh", server_program(), *arguments],
+            ["/bin/sh", "-c", TETHER, "sh", _program_for(folder), *arguments],
             cwd=folder,
             env={},
             stdin=subprocess.PIPE,
