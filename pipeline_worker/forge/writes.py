@@ -51,11 +51,16 @@ class Writes:
         number = thread.comments[0].ref.number
         return await self._ensure(number, said_in(threads), key, text, lambda b: self.forge.reply(thread, b))
 
-    async def ensure_answer(self, to: CommentRef, key: str, text: str) -> Comment:
-        """Answer a comment where it was made, or at the top level if it has been deleted."""
+    async def ensure_answer(
+        self, to: CommentRef, key: str, text: str, *, start_thread: bool = True
+    ) -> Comment:
+        """Answer a comment where it was made, or at the top level if it has been deleted.
+
+        A reply makes a lone GitLab comment a thread, which can block merging. `start_thread` allows that.
+        """
         threads = await self.forge.threads(to.number)
         for thread in threads:
-            if thread.holds(to):
+            if thread.holds(to) and (start_thread or thread.resolvable):
                 return await self.ensure_reply(thread, threads, key, text)
         return await self._ensure(
             to.number, said_in(threads), key, text, lambda b: self.forge.post(to.number, b)
