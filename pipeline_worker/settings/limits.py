@@ -6,7 +6,7 @@ from pipeline_worker.settings.section import Section
 
 
 class Limits(Section):
-    run: float = Field(5, gt=0, description="Dollars for one run, and for each `continue`.")
+    run: float = Field(5, gt=0, description="Dollars for one run; `continue` grants it again.")
     run_cap: float = Field(20, gt=0, description="Dollars that `continue` can raise one run to.")
     repository: float = Field(50, gt=0, description="Dollars for one repository in a day (UTC).")
     overall: float = Field(200, gt=0, description="Dollars for everything in a day (UTC).")
