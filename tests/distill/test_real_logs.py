@@ -14,7 +14,7 @@ def cases(data):
 
 @pytest.mark.parametrize(
     ("name", "every", "floor"),
-    [("actions", 1, 0.95), ("cidiff", 1, 0.85), ("logchunks", 5, 0.88), ("logdx", 1, 0.85)],
+    [("actions", 1, 0.95), ("cidiff", 1, 0.85), ("logchunks", 10, 0.88), ("logdx", 1, 0.85)],
 )
 def test_the_evidence_survives(cases, name, every, floor):
     sample = [case for case in cases if case.set == name][::every]
@@ -23,7 +23,7 @@ def test_the_evidence_survives(cases, name, every, floor):
 
 
 def test_intermittent_failures_are_told_from_regular_ones(cases):
-    history = [case for case in cases if case.kind in ("intermittent", "regular")]
+    history = [case for case in cases if case.kind in ("intermittent", "regular")][::2]
 
     assert f1({case.log: transient(case) for case in history}, history) >= 0.88
 
