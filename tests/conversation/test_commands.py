@@ -37,6 +37,7 @@ async def test_the_bots_own_account_name_works_and_so_does_a_reviews_body(world)
 
     [answer] = change.bot_comments
     assert change.notes[0].reactions
+    assert not answer.thread.resolvable
     assert all(f"`{verb}`" in answer.body for verb in ("fix", "fix ci", "review", "stop", "why", "merge"))
 
 

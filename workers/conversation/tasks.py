@@ -56,7 +56,7 @@ async def collect_threads(context: Context, arguments: Arguments) -> Done:
 
 
 def _has_their_words(thread: Thread, us: User) -> bool:
-    """GitLab makes a thread of a top-level command as soon as we answer it, and such a one has none."""
+    """A command on its own has none, nor has a GitLab thread of only commands and our own comments."""
     return not all(is_ours(comment, us) for comment in thread.comments)
 
 

@@ -90,7 +90,9 @@ async def _obey(situation: Situation, verbs: Mapping[str, Verb], comment: Commen
     )
     if answer := await _immediate_answer(situation, verbs, command):
         await _react(repository.forge, ref)
-        await repository.writes(situation.retry).ensure_answer(ref, f"answer:{id}", answer)
+        await repository.writes(situation.retry).ensure_answer(
+            ref, f"answer:{id}", answer, start_thread=False
+        )
         return
     if kind := CONTROLS.get(command.verb):
         situation.signal(kind, request=request, renews=kind == "continue")

@@ -84,7 +84,9 @@ async def tell_in_reply(context: Context, text: str) -> None:
     async def write() -> Comment:
         request = context.request
         if request and request.comment:
-            return await context.writes.ensure_answer(request.comment, f"answer:{request.id}", text)
+            return await context.writes.ensure_answer(
+                request.comment, f"answer:{request.id}", text, start_thread=request.verb == "ask"
+            )
         return await context.writes.ensure_comment(context.change.number, context.run.workflow.name, text)
 
     await _tell(context, text, write)
