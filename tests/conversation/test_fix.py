@@ -177,16 +177,22 @@ async def test_each_of_our_findings_is_taken_up_once_from_its_thread_or_by_inclu
     await world.say(change, "fix")
     assert "takes my 2 open findings too" in change.bot_comments[-1].body
 
-    will_fix(world, {"rows.py": MENDED}, "fixed", "no-action")
+    theirs = await change.add_thread(world.author, "rows.py", 1, "Rename this?")
+    verdicts = [
+        "fixed" if thread is index else "no-action" for thread in change.threads if thread in (index, name)
+    ]
+    will_fix(world, {"rows.py": MENDED}, "declined", *verdicts)
     await world.say(change, "fix --include-own")
     await world.say(change, "fix --include-own")
 
-    assert [(replies(thread), thread.resolved) for thread in (index, name, zero)] == [
-        ([f"Fixed in {change.head[:7]}: Reason 1."], True),
-        (["I changed nothing for this: Reason 2."], False),
-        (["This is not recommended because: Reason 1."], False),
+    assert [[reply.partition(":")[0] for reply in replies(one)] for one in (theirs, index, name, zero)] == [
+        ["This is not recommended because"],
+        [f"Fixed in {change.head[:7]}"],
+        ["I changed nothing for this"],
+        ["This is not recommended because"],
     ]
-    assert "I have dealt with 2 open threads already" in change.bot_comments[-1].body
+    assert [thread for thread in change.threads if thread.resolved] == [index]
+    assert "I have dealt with 3 open threads already" in change.bot_comments[-1].body
 
 
 async def test_a_comment_on_the_whole_change_or_under_our_own_is_taken_up_and_answered_in_sight_of_it(world):

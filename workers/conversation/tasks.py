@@ -74,7 +74,9 @@ async def _open_threads(context: Context, threads: list[Thread], us: User, *, in
     parts = await asyncio.gather(*(trusted_part(context, thread, us) for thread in candidates))
     trusted = [thread for thread in parts if thread.comments]
     new = [thread for thread in trusted if answer_key(thread, us) not in answered]
-    waiting = [thread for thread in new if include_own or not _is_own(thread, us)]
+    # People's threads come first, so that the cap falls on our own.
+    waiting = [thread for thread in new if not _is_own(thread, us)]
+    waiting += [thread for thread in new if include_own and _is_own(thread, us)]
     done, own = len(trusted) - len(new), len(new) - len(waiting)
     notes = [
         _untrusted(len(parts) - len(trusted), "thread"),
