@@ -119,7 +119,12 @@ def _stubbed_subjects(side: Side, assertions: set[int]) -> Iterator[int]:
 
 
 def _made_conditional(old: list[Assertion], new: list[Assertion]) -> Iterator[Finding]:
-    lost, gained = difference(old, new, lambda found: (found.key, _condition(found) is None))
+    lost, gained = difference(
+        old,
+        new,
+        lambda found: (found.key, _condition(found) is None, found.side.changed(found.row)),
+        lambda found: (found.key, _condition(found) is None),
+    )
     always = {found.key for found in lost if _condition(found) is None}
     rows = {found.row for found in new if found.side.changed(found.row)}
     for found in gained:

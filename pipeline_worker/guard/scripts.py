@@ -123,11 +123,11 @@ def _narrowed(old: list[Check], new: list[Check]) -> Iterator[Finding]:
 
 def _status_lost(old: list[Check], new: list[Check]) -> Iterator[Finding]:
     """After `;`, `|`, `||` or `&`, a command's exit status is no longer the line's."""
-    before = {check.followed_by for check in old}
+    risky = load("scripts")["keeps_status"].keys() - {check.followed_by for check in old}
     for check in new:
-        if check.followed_by in load("scripts")["keeps_status"].keys() - before:
-            if not pattern("scripts", "keeps_status", check.followed_by).search(_surroundings(check)):
-                yield check.side.finding("neutered-script", "Loses a check's exit status", check.row)
+        sign = check.followed_by
+        if sign in risky and not pattern("scripts", "keeps_status", sign).search(_surroundings(check)):
+            yield check.side.finding("neutered-script", "Loses a check's exit status", check.row)
 
 
 def _surroundings(check: Check) -> str:

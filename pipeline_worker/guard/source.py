@@ -27,7 +27,8 @@ class Side:
         self.runs: list[int | None] = []
         run = 0
         for line in hunk.lines:
-            run += line[0] == " "
+            # git aligns on any blank line, even in the midst of one change.
+            run += line[0] == " " and not line.isspace()
             if line[0] in (" ", sign):
                 self.lines.append(line[1:])
                 self.runs.append(None if line[0] == " " else run)

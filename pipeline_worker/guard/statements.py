@@ -46,7 +46,11 @@ class Assertion:
 
 
 def tokens(text: str) -> list[str]:
-    return [f'"{token[1:-1]}"' if token[0] == "'" else token for token in TOKEN.findall(text)]
+    """Names and values, the same whichever quotes and whichever case of digits a formatter prefers."""
+    return [
+        f'"{token[1:-1]}"' if token[0] == "'" else token.lower() if token[0].isdigit() else token
+        for token in TOKEN.findall(text)
+    ]
 
 
 def is_value(token: str) -> bool:
