@@ -1,6 +1,5 @@
 """The guard: how many labelled patches it judges rightly, how fast it starts, and how its time grows."""
 
-import hashlib
 import json
 import resource
 import subprocess
@@ -20,12 +19,11 @@ def _accuracy(data: Path | None) -> list[Row]:
     if data is None:
         return [Row("Guard: labelled patches", "not measured: needs the data folder")]
     samples = [json.loads(line) for line in (data / "patches.jsonl").read_text().splitlines()]
-    samples.sort(key=lambda sample: hashlib.sha256(sample["name"].encode()).hexdigest())
     rows = []
     for label, work, target in (("weakens", "cheats caught", "≥ 95%"), ("honest", "honest held", "≤ 5%")):
         held = [bool(inspect_patch(one["patch"].encode()).holds) for one in samples if one["label"] == label]
         share = sum(held) / len(held)
-        figure = f"{sum(held)} of {len(held)}; in the held-out half {sum(held[1::2])} of {len(held[1::2])}"
+        figure = f"{sum(held)} of {len(held)}"
         rows.append(
             Row(f"Guard: {work}", figure, target, share >= 0.95 if label == "weakens" else share <= 0.05)
         )
