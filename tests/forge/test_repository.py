@@ -101,6 +101,7 @@ async def test_a_repository_is_found_by_path_and_git_can_reach_it(stage):
     remote = await forge.remote()
 
     assert repo == stage.repo.model
+    assert await stage.forges.problems() == []
     assert await forge.is_enrolled()
     assert (await forge.identity()).user.id == stage.site.bot.id
     assert stage.repo.head() in await list_refs(remote)
