@@ -1,5 +1,7 @@
 """`@pipeline-worker update` and `merge`."""
 
+import pytest
+
 from tests.world import BUGGY, GOOD
 
 RESOLVE = "conflict markers"
@@ -50,6 +52,17 @@ async def test_leftover_markers_are_never_pushed(world):
 
     assert await change.bot_commits() == []
     assert "could not resolve the conflicts" in change.bot_comments[0].body
+
+
+@pytest.mark.parametrize("world", ["gitlab"], indirect=True)
+async def test_where_a_merge_could_not_be_signed_no_conflict_is_worked_on(world):
+    await world.project(config="commit: {signed: always}")
+    change = await conflicting(world)
+
+    await world.say(change, "update")
+
+    assert "cannot sign a merge" in change.bot_comments[0].body
+    assert world.model.turns == []
 
 
 async def test_a_conflict_with_a_deletion_is_left_to_a_person(world):

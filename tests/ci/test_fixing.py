@@ -115,6 +115,7 @@ async def test_a_job_that_fails_while_the_agent_works_is_fixed_in_the_same_push(
     assert len(await change.bot_commits()) == 1
     assert await change.read("NOTES.md") == "Notes\n"
     assert "NOTES.md is missing" in world.model.turns[1].prompt
+    assert "NOTES.md is missing` in [docs]" in change.bot_comments[0].body
 
 
 async def test_optional_and_ignored_jobs_are_left_alone(world):
@@ -124,6 +125,31 @@ async def test_optional_and_ignored_jobs_are_left_alone(world):
     change = await world.open_change()
 
     assert change.bot_comments == []
+    assert "No job that counts has failed" in await world.journal(change)
+
+
+@pytest.mark.parametrize("world", ["gitlab"], indirect=True)
+async def test_a_patch_that_keeps_a_passing_check_from_running_is_not_pushed(world):
+    checks = CHECKS.replace("]", ", {name: build, run: sh build.sh}]")
+    await world.project({"build.sh": "echo built\n"}, checks=checks)
+    world.will_repair({"total.sh": FIXED, "build.sh": "ecko built\n"})
+    world.will_repair({"build.sh": "echo built\n"})
+
+    change = await world.open_change(RED)
+
+    assert await change.read("build.sh") == "echo built\n"
+
+
+@pytest.mark.parametrize("world", ["github"], indirect=True)
+async def test_continue_renews_the_attempts_and_remembers_what_they_tried(world):
+    await world.project(config="ci: {attempts: 1}")
+    world.will_repair(STILL_WRONG, answer={"summary": "multiply"}, times=2)
+    change = await world.open_change(RED)
+
+    await world.say(change, "continue")
+
+    assert "multiply" in world.model.turns[1].prompt
+    assert "already tried" in change.bot_comments[0].body
 
 
 async def test_a_newer_push_stops_the_agent_and_its_own_failure_is_fixed(world):
@@ -154,6 +180,11 @@ async def test_a_cancelled_pipeline_is_handed_to_a_person(world):
 
     [comment] = change.bot_comments
     assert "was cancelled" in comment.body
+
+    world.repo.ci.paused = False
+    await change.pipelines[0].rerun(world.maintainer)
+    await world.settle()
+    assert "**Fixed.**" in comment.body
 
 
 async def test_waiting_holds_no_checkout_and_ends_after_two_hours(world):
@@ -317,7 +348,7 @@ async def test_shadow_mode_does_the_work_and_writes_nothing(world):
 
     assert change.bot_comments == command.reactions == await change.bot_commits() == []
     assert "Would push:\nfix: add the numbers" in await world.journal(change)
-    assert "Would reply" in await world.journal(change)
+    assert "| `fix ci` |" in await world.journal(change)
 
 
 async def test_only_the_repositories_that_the_operator_chose_are_served(world):

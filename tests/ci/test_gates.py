@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pytest
+
 from tests.world import BUGGY, FIXED, TEST
 
 RED = {"total.sh": BUGGY}
@@ -10,7 +12,8 @@ WEEK = 7 * 86400
 
 
 async def held(world):
-    world.will_repair(CHEAT, times=2)
+    world.will_repair({"tests/total.sh": "exit 0\n" + TEST})
+    world.will_repair(CHEAT)
     return await world.open_change(RED)
 
 
@@ -65,6 +68,7 @@ async def test_a_push_withdraws_the_patch_on_show(world):
 
     assert await change.bot_commits() == []
     assert "newer push" in change.bot_comments[0].body
+    assert "1 of 3 attempts" in change.bot_comments[0].body
     assert "nothing to allow" in change.bot_comments[-1].body
 
 
@@ -125,3 +129,30 @@ async def test_a_patch_to_cis_own_definition_is_explained_before_any_push(world)
     assert ("does not let me write" if world.forge.name == "github" else "held") in change.bot_comments[
         0
     ].body
+
+
+@pytest.mark.parametrize("world", ["gitlab"], indirect=True)
+async def test_a_newer_request_withdraws_the_patch_on_show_and_keeps_the_comment(world):
+    await world.project(config="ci: {fix: suggest}")
+    change = await world.open_change(RED, draft=True)
+    world.will_repair()
+    await world.say(change, "fix ci")
+    world.will_repair({})
+
+    await world.say(change, "fix ci in another way")
+    await world.say(change, "apply")
+
+    assert await change.bot_commits() == []
+    assert "I found no fix" in change.bot_comments[0].body
+
+
+@pytest.mark.parametrize("world", ["github"], indirect=True)
+async def test_a_patch_that_cannot_be_read_in_full_cannot_be_applied(world):
+    await world.project(config="ci: {fix: suggest}")
+    world.will_repair({"total.sh": FIXED, "table.txt": "a row of the table\n" * 3000})
+    change = await world.open_change(RED)
+
+    await world.say(change, "apply")
+
+    assert await change.bot_commits() == []
+    assert "longer than 40,000 characters" in change.bot_comments[0].body

@@ -1,5 +1,9 @@
 """One cause, one repair."""
 
+import pytest
+
+from pipeline_worker.simulator.forges import JobSpec
+from pipeline_worker.simulator.happenings import PipelineChanged
 from tests.world import BUGGY, FIXED, GOOD, JOBS, TEST
 
 NOTE = {"README.md": "Hello\n"}
@@ -115,3 +119,111 @@ async def test_a_failure_in_the_merge_queue_gets_one_diagnosis_and_no_push(world
     assert "failed while queued" in comment.body
     assert "expected 2 items, got 3" in comment.body
     assert not [push for push in repo.pushes[pushes:] if push.user == world.forge.bot]
+
+
+async def test_a_change_that_is_behind_a_merged_fix_is_not_patched_but_a_returning_cause_is(world):
+    repo = await world.project({"total.sh": BUGGY}, pipelines="branch")
+    world.will_repair()
+    change = await world.open_change(NOTE)
+    await fixes(world)[0].merge(world.maintainer)
+    await world.settle()
+
+    await change.push(world.author, {"NEWS.md": "More\n"})
+    await world.settle()
+    assert await change.bot_commits() == []
+    assert "has been merged" in change.bot_comments[0].body
+
+    world.will_repair()
+    await repo.push(world.maintainer, "main", {"total.sh": BUGGY})
+    await world.settle()
+    assert [fix.state for fix in fixes(world)] == ["merged", "open"]
+
+
+async def test_a_change_that_waits_for_a_shared_fix_has_only_its_own_failure_patched(world):
+    await world.project({"total.sh": BUGGY}, jobs={**JOBS, "docs": JobSpec()})
+    world.will_repair()
+    change = await world.open_change(NOTE)
+    world.will_repair({"NOTES.md": "Notes\n"})
+
+    await change.pipelines[0].job("docs").finish(1, "error: NOTES.md is missing\n")
+    await world.settle()
+
+    [fix], [comment] = fixes(world), change.bot_comments
+    assert await change.read("NOTES.md") == "Notes\n"
+    assert "expected 5" not in world.model.turns[1].prompt.partition("## What also fails")[0]
+    assert f"{fix.number}, and I will say here when it has been merged" in comment.body
+
+    await fix.close(world.maintainer)
+    await world.settle()
+    assert "closed unmerged" in comment.body
+
+
+async def test_changes_hear_when_a_person_has_mended_the_target(world):
+    repo = await world.project({"total.sh": BUGGY})
+    world.will_repair({})
+    change = await world.open_change(NOTE)
+
+    await repo.push(world.maintainer, "main", {"total.sh": GOOD})
+    await world.settle()
+
+    assert "`main` is green now" in change.bot_comments[0].body
+
+
+@pytest.mark.parametrize("world", ["github"], indirect=True)
+async def test_a_change_to_the_dependencies_is_not_blamed_on_its_target_and_a_pin_can_be_pushed(world):
+    install = 'cp requirements.txt "$HOME/installed"'
+    test = 'grep -q 1.0 "$HOME/installed" || { echo "error: lib has no function total"; exit 1; }'
+    await world.project(
+        {"requirements.txt": "lib==1.0\n", "check.sh": test},
+        checks=f"checks: [{{name: test, run: sh check.sh}}]\nsetup: '{install}'\n",
+        jobs={"test": f"{install}; sh check.sh"},
+    )
+    world.will_repair({"requirements.txt": "lib==1.0.1\n"})
+
+    change = await world.open_change({"requirements.txt": "lib==2.2\n"})
+
+    assert fixes(world) == []
+    assert change.ci_state == "passed"
+    assert "**Not verified**, so CI decides" in change.bot_comments[0].body
+
+
+async def test_a_tall_stack_points_to_its_lowest_change_by_ci_alone(world):
+    await world.project(checks="checks: []\n")
+    lowest = await world.open_change({"total.sh": BUGGY}, branch="a", draft=True)
+    await world.open_change(NOTE, branch="b", target="a", draft=True)
+
+    top = await world.open_change({"NEWS.md": "More\n"}, branch="c", target="b")
+
+    assert f"{lowest.number}, below this one in the stack" in top.bot_comments[0].body
+
+
+@pytest.mark.parametrize("world", ["gitlab"], indirect=True)
+async def test_a_train_is_known_by_its_pipelines_event_alone(world):
+    repo = await world.project()
+    repo.protect("main", queue=True)
+    change = await world.open_change()
+    repo.ci.jobs = {"integration": lambda: (1, "FAIL: test_checkout: expected 2 items, got 3\n")}
+    world.forge.send_webhooks_to(None)
+    await change.enqueue(world.maintainer)
+    await world.settle()
+
+    world.forge.send_webhooks_to(world.url)
+    world.forge.announce(PipelineChanged(change.all_pipelines[-1]))
+    await world.settle()
+
+    assert "failed while queued" in change.bot_comments[0].body
+
+
+async def test_nothing_is_spent_on_a_queued_change(world):
+    repo = await world.project()
+    repo.protect("main", queue=True)
+    change = await world.open_change()
+    repo.ci.paused = True
+    await change.enqueue(world.maintainer)
+
+    await repo.ci.report(change.head, "coverage", "failed", "error: total.sh is not covered")
+    await world.settle()
+
+    assert change.queued
+    assert "a push would take it out" in change.bot_comments[0].body
+    assert world.model.turns == []

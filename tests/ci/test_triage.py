@@ -1,5 +1,7 @@
 """Failures that deserve no tokens."""
 
+import pytest
+
 from pipeline_worker.simulator.forges import Annotation, JobSpec
 from tests.world import JOBS
 
@@ -78,3 +80,58 @@ async def test_the_agent_gets_annotations_one_copy_of_a_matrix_failure_and_the_w
     assert "needs notes" in turn.prompt
     assert "logged in with" in turn.tool_results[0]
     assert token not in turn.prompt + turn.tool_results[0]
+
+
+async def test_a_job_that_fails_in_a_new_way_on_a_persons_rerun_is_taken_up(world):
+    secret = (1, "Error: Input required and not supplied: token\n")
+    await world.project(jobs={"build": results(secret, (1, "error: NOTES.md is missing\n"))})
+    change = await world.open_change()
+    world.will_repair({"NOTES.md": "Notes\n"})
+
+    await change.pipelines[0].rerun(world.maintainer)
+    await world.settle()
+
+    assert "**Fixed.**" in change.bot_comments[0].body
+
+
+async def test_of_two_flakes_the_one_that_returns_goes_to_the_agent(world):
+    disk = (1, "tar: write error: No space left on device\n")
+    await world.project(jobs={"fetch": results(NETWORK, NETWORK), "pack": results(disk)}, paused=True)
+    world.will_repair({"mirror.txt": "another\n"})
+    change = await world.open_change()
+    await world.stop_workers()  # so that one look sees both
+    world.repo.ci.resume()
+    await world.forge.settle()
+
+    await world.add_worker()
+    await world.settle()
+
+    assert len(await change.bot_commits()) == 1
+
+
+@pytest.mark.parametrize("answer", [201, 403], ids=["never starts", "is refused"])
+async def test_a_rerun_that_does_not_happen_is_left_to_a_person_and_costs_nothing(world, answer):
+    await world.project(jobs={"fetch": results(NETWORK)})
+    world.forge.fail("rerun", answer)
+    change = await world.open_change()
+
+    await world.advance(301)
+    assert "I could not rerun it" in change.bot_comments[0].body
+
+    await change.pipelines[0].rerun(world.maintainer)
+    await world.settle()
+    assert "passed on a rerun" in change.bot_comments[0].body
+    assert world.model.turns == []
+
+
+@pytest.mark.parametrize("world", ["gitlab"], indirect=True)
+async def test_continue_spends_nothing_once_ci_has_passed(world):
+    await world.project(jobs={"build": results((1, "error: NOTES.md is missing\n"))})
+    world.model.will_fail(401, 1)
+    change = await world.open_change()
+    await change.pipelines[0].rerun(world.maintainer)
+    await world.settle()
+
+    await world.say(change, "continue")
+
+    assert "passed on a rerun" in change.bot_comments[0].body

@@ -28,10 +28,21 @@ async def on_event(situation: Situation) -> None:
             situation.signal("start", workflow="fix-ci")
     elif reason:
         await situation.ignore(what, reason)
-    elif event.queue:
-        await situation.start("explain-queue", "CI failed in the merge queue", QueueRun(event.queue))
+    elif event.queue or await _is_unmarked_queue_run(situation):
+        await situation.start(
+            "explain-queue", "CI failed in the merge queue", QueueRun(event.queue or event.sha)
+        )
     else:
-        await situation.start("fix-ci" if change else "fix-branch", f"CI failed on {event.sha[:7]}", Alarm())
+        await situation.start(
+            "fix-ci" if change else "fix-branch", f"CI failed on {event.sha[:7]}", Alarm(event.sha)
+        )
+
+
+async def _is_unmarked_queue_run(situation: Situation) -> bool:
+    forge, change, commit = situation.repository.forge, situation.change, situation.event.sha
+    if not forge.dialect.hides_queues or change is None or commit == change.head:
+        return False
+    return (await forge.queue_ci(commit)).state != "none"
 
 
 CI = Feature(

@@ -17,6 +17,7 @@ from workers.values import Status
 
 FOLLOW_SECONDS = 14 * DAY
 LOOK_SECONDS = 3600
+"""Webhooks wake a follower. Looking after this long, then ever less often, makes up for lost ones."""
 
 
 class News(NamedTuple):
@@ -37,7 +38,8 @@ async def follow_shared_fix(context: Context, arguments: Arguments) -> Done | Wa
         return Done("settled", status, note=news.text)
     # A first comment waits a while for something to point to.
     quiet = news.text == messages.FIX_UNDER_WAY and waited < LOOK_SECONDS and not context.latest(Status)
-    return wait_saying(context, context.now() + LOOK_SECONDS, None if quiet else status, news.text)
+    until = context.now() + min(max(LOOK_SECONDS, waited), DAY)
+    return wait_saying(context, until, None if quiet else status, news.text)
 
 
 async def _stack_news(context: Context, shared: Shared, lower: Subject) -> News:
@@ -55,8 +57,11 @@ async def _stack_news(context: Context, shared: Shared, lower: Subject) -> News:
 
 async def _news(context: Context, shared: Shared) -> News:
     lanes, target = context.services.lanes, target_of(context)
-    await lanes.follow(context.subject, target)
     incident = await _incident(context, shared)
+    # Once there is a fix to follow, the target's every push need not wake all its changes.
+    if incident is None or incident.number is None:
+        await lanes.follow(context.subject, target)
+        incident = await _incident(context, context.need(Shared))  # again, so as to miss nothing
     if incident and incident.number:
         await lanes.follow(context.subject, fix_branch(target, incident))
         fix, name = await context.forge.change(incident.number), _name(context, incident.number)
@@ -70,7 +75,7 @@ async def _news(context: Context, shared: Shared) -> News:
     elif incident.state == "gone":
         return News(messages.gone_from(target.branch), final=True)
     elif incident.state == "failed":
-        return News(messages.FIX_FAILED)
+        return News(messages.FIX_IN_SHADOW if incident.shadow else messages.FIX_FAILED)
     return News(messages.FIX_UNDER_WAY)
 
 

@@ -35,6 +35,7 @@ class Incident(Value):
     state: Literal["repairing", "proposed", "failed", "gone"] = "repairing"
     """`gone`: it was suspected of the branch, and did not show there."""
     number: int | None = None
+    shadow: bool = False
 
 
 class Incidents(Value):
@@ -69,7 +70,9 @@ async def open_incident(context: Context, arguments: Arguments) -> Done | Wait:
         _update(context, _also_seen_on(known, diagnosis.head))
         return Done("known", note="This cause already has its incident.")
     name = f"pipeline-worker/fix-{context.head[:7]}-{context.root.id[:6]}"
-    incident = Incident(diagnosis.causes, (diagnosis.head,), name, context.now())
+    incident = Incident(
+        diagnosis.causes, (diagnosis.head,), name, context.now(), shadow=context.repository.shadow
+    )
     if not direct:
         ci = await read_ci(context)
         in_ci = Diagnosis(context.head, await examine(context, ci.failures))
@@ -104,6 +107,8 @@ def _also_seen_on(incident: Incident, commit: str) -> Incident:
 
 async def still_stands(context: Context, incident: Incident, diagnosis: Diagnosis) -> bool:
     """Whether this failure belongs to that incident, and is not its cause coming back."""
+    if incident.shadow and not context.repository.shadow:
+        return False
     recent = context.now() - incident.at < RETRY_SECONDS
     if incident.state == "gone":
         return recent and diagnosis.head in incident.seen_on

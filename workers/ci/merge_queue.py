@@ -8,7 +8,7 @@ from workers.context import Context
 
 
 class QueueRun(Value):
-    handle: str
+    commit: str
 
 
 @action("explain-queue")
@@ -16,7 +16,7 @@ async def explain_queue(context: Context, arguments: Arguments) -> Done:
     queued = context.need(QueueRun)
     if context.note(QueueRun) == queued:
         return Done()
-    jobs = failed_jobs(context, await context.forge.queue_ci(queued.handle))
+    jobs = failed_jobs(context, await context.forge.queue_ci(queued.commit))
     if not jobs:
         return Done()
     diagnosis = Diagnosis(context.head, await examine(context, jobs))

@@ -130,6 +130,7 @@ FIX_HERE = f"{FIX_CI} has me patch it here instead."
 FIX_UNDER_WAY = f"I am working on one fix there; {FIX_HERE}"
 FIX_NOT_OURS = f"Once that is mended, {UPDATE} brings it in; {FIX_HERE}"
 FIX_FAILED = f"I could not fix it there either; {FIX_HERE}"
+FIX_IN_SHADOW = "In shadow mode I open no fix to point to; the branch's own activity shows what I found."
 STOPPED_FOLLOWING = f"After two weeks I have stopped watching for a fix; {FIX_HERE}"
 
 

@@ -1,12 +1,14 @@
 """The status comment: what failed, what changed, what was proved, and what it cost."""
 
+from collections import defaultdict
+
 from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.model import Value
 from pipeline_worker.text.markdown import code, link, prose
 from workers.ci import messages
 from workers.ci.attempts import Attempt
-from workers.ci.diagnosis import Diagnosis
+from workers.ci.diagnosis import Diagnosis, Failure
 from workers.ci.repair import Explained
 from workers.context import Context
 from workers.steps.checks import Verdict
@@ -16,6 +18,7 @@ from workers.steps.push import Pushed
 from workers.steps.report import Told, footer, listed, standing, tell_in_status_comment
 from workers.values import Draft
 
+MAX_CAUSES = 3
 MAX_JOBS_NAMED = 4
 
 
@@ -55,7 +58,7 @@ async def receipt(context: Context) -> str:
 
 def _round(context: Context, diagnosis: Diagnosis) -> str:
     head = diagnosis.head
-    lines = [f"**Cause** on {head[:7]}: {_cause(diagnosis)}"]
+    lines = _causes(diagnosis)
     if diagnosis.inherited:
         lines.append("**Left alone:** what also fails on the target branch.")
     pushed = next((one for one in context.all(Pushed) if one.draft.base == head), None)
@@ -71,15 +74,30 @@ def _round(context: Context, diagnosis: Diagnosis) -> str:
     return paragraphs("\n".join(f"- {line}" for line in lines), quoted, called_out)
 
 
-def _cause(diagnosis: Diagnosis) -> str:
-    overall, failures = diagnosis.overall, diagnosis.failures
-    jobs = ", ".join(link(one.job.name, one.job.url) for one in failures[:MAX_JOBS_NAMED])
-    if len(failures) > MAX_JOBS_NAMED:
-        jobs += f" and {len(failures) - MAX_JOBS_NAMED} more"
-    cause = f"{code(overall.headline[:200])} in {jobs}" if overall.headline else f"not in the log of {jobs}"
-    return (
-        f"{cause}. The runner cut the log short, so the real cause may be missing" if overall.cut else cause
-    )
+def _causes(diagnosis: Diagnosis) -> list[str]:
+    """A line for each, with its jobs. Those that we can fix come first."""
+    fixable, by_headline = diagnosis.fixable, defaultdict(list)
+    for failure in sorted(diagnosis.failures, key=lambda one: one not in fixable):
+        by_headline[failure.found.headline].append(failure)
+    groups = list(by_headline.values())
+    lines = [f"**Cause** on {diagnosis.head[:7]}: {_cause(group)}" for group in groups[:MAX_CAUSES]]
+    if rest := [failure for group in groups[MAX_CAUSES:] for failure in group]:
+        lines.append(f"**Also failed:** {_jobs(rest)}")
+    return lines
+
+
+def _cause(failures: list[Failure]) -> str:
+    headline, jobs = failures[0].found.headline, _jobs(failures)
+    cause = f"{code(headline[:200])} in {jobs}" if headline else f"not in the log of {jobs}"
+    if any(one.found.cut for one in failures):
+        return f"{cause}. The runner cut the log short, so the real cause may be missing"
+    return cause
+
+
+def _jobs(failures: list[Failure]) -> str:
+    links = ", ".join(link(one.job.name, one.job.url) for one in failures[:MAX_JOBS_NAMED])
+    more = len(failures) - MAX_JOBS_NAMED
+    return f"{links} and {more} more" if more > 0 else links
 
 
 def _evidence(context: Context, draft: Draft) -> str:

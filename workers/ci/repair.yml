@@ -13,5 +13,5 @@ steps:
     uses: checks
     with: {tolerate_old_failures: true}
     next: {passed: reread, unavailable: reread, failed: attempt}
-  - {id: reread, uses: reread-ci, next: {same: guard, more: agent}}
+  - {id: reread, uses: reread-ci, max_visits: 100, next: {same: guard, more: reproduce}}
   - {id: guard, uses: guard, next: {settled: done, returned: agent}}

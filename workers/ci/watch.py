@@ -7,6 +7,7 @@ from pipeline_worker.errors import NeedsPerson, Refused
 from pipeline_worker.model import Branch, Ci, Value
 from pipeline_worker.store.records import DAY
 from workers.ci import messages
+from workers.ci.attempts import tried_patches
 from workers.ci.diagnosis import Diagnosis, Flake, Handled, Red, Reran, failed_jobs, is_news
 from workers.context import Context
 from workers.queue.inbox import twins_of
@@ -22,6 +23,8 @@ LINGER_SECONDS = DAY
 
 class Alarm(Value):
     """A failure's webhook started the run, so `why` should say what came of it."""
+
+    commit: str
 
 
 async def read_ci(context: Context) -> Ci:
@@ -66,7 +69,10 @@ async def wait_for_ci(context: Context, arguments: Arguments) -> Done | Wait:
         return Done("nothing", note=f"I have already dealt with this failure on {context.head[:7]}.")
     if ci.state == "passed":
         context.forget(Handled)
-    note = f"No job that counts has failed on {context.head[:7]}." if context.latest(Alarm) else ""
+    alarm, note = context.latest(Alarm), ""
+    # One failure sends several events, and the later ones may find it patched.
+    if alarm and alarm.commit not in {one.base for one in tried_patches(context).values()}:
+        note = f"No job that counts has failed on {context.head[:7]}."
     return Done("passed" if ci.state == "passed" else "nothing", note=note)
 
 
