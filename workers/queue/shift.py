@@ -58,7 +58,8 @@ class Shift:
         finally:
             if (own := asyncio.current_task()) and own.cancelling():
                 with suppress(*OUTAGES):
-                    await self._lease.release(0, in_mid_step=True)
+                    # Before Python 3.11.3, a task that is being cancelled cannot use Redis itself.
+                    await asyncio.shield(self._lease.release(0, in_mid_step=True))
 
     async def _work(self) -> None:
         self._retire_outdated()
