@@ -17,7 +17,6 @@ _FORMAT_SCRIPTS = re.compile(r"(check[:-])?(format|fmt|prettier)([:-]check)?|lin
 
 
 async def detect_checks(clone: Clone, commit: str) -> list[Check]:
-    """Pass the default branch's head, so that a change cannot choose what it is checked by."""
     project = await Project.read(clone, commit, "package.json", "pyproject.toml", *_RUFF_SETTINGS, *_HABITS)
     found = (toolchain(project) for toolchain in (_node, _dotnet, _go, _python, _cargo, _maven, _gradle))
     return [*_ruff(project), *next(filter(None, found), [])]

@@ -75,7 +75,6 @@ class JobFolders:
     def create(self) -> None:
         for folder in (self.checkout, self.home, self.tmp, self.root / "etc"):
             folder.mkdir()
-        (self.root / "empty").touch()
         for name, text in _OWN_ETC.items():
             (self.root / "etc" / name).write_text(text)
 
@@ -145,7 +144,7 @@ class Bubblewrap:
         argv += ["--bind" if command.writable else "--ro-bind", str(job.checkout), CHECKOUT]
         for place, path in shown.items():
             argv += ["--ro-bind", str(path), place]
-        argv += [*_masks(job.checkout, command.masks), "--remount-ro", "/dev", "--remount-ro", "/"]
+        argv += ["--remount-ro", "/dev", "--remount-ro", "/"]
         argv += ["--chdir", CHECKOUT, "--", *_INIT, *self._limited]
         if sockets:
             argv += [*_bridged(Path("/job/bridge.py"), sockets), "/bin/sh", "-c", 'exec "$@"', "sandbox"]
@@ -192,15 +191,3 @@ def _tool_mounts(tools: Tools, private: Sequence[Path]) -> Iterator[str]:
             yield from ("--ro-bind-try", str(path), str(path))
     for path in filter(Path.is_dir, covered):
         yield from ("--remount-ro", str(path))
-
-
-def _masks(checkout: Path, names: Sequence[str]) -> Iterator[str]:
-    for name in names:
-        path = Path(os.path.realpath(checkout / name))
-        if checkout in path.parents and path.exists():
-            place = str(CHECKOUT / path.relative_to(checkout))
-            yield from (
-                ("--tmpfs", place, "--remount-ro", place)
-                if path.is_dir()
-                else ("--ro-bind", str(checkout.parent / "empty"), place)
-            )

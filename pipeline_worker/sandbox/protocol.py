@@ -32,8 +32,6 @@ class Command:
 
     In unconfined mode they are ports of the host itself, so choose free ones.
     """
-    masks: Sequence[str] = ()
-    """Files and folders of the checkout that bubblewrap shows as empty. They stay as they are."""
     if_cancelled: Callable[["Finished"], None] | None = None
     """Is given what the command had printed by then."""
 

@@ -91,7 +91,8 @@ class Ledger:
             batch = self._redis.pipeline()
             for key in holds:
                 batch.hdel(key, holder)
-            await batch.execute()
+            # In a task of its own: before Python 3.11.3, a cancelled task's Redis calls are cancelled too.
+            await asyncio.shield(batch.execute())
 
 
 @dataclass(frozen=True)

@@ -121,6 +121,7 @@ async def test_a_stopped_script_leaves_its_words_but_no_process_or_folder(
         change = await world.open_change(RED, settle=ending == "timeout")
         if ending == "stop":
             await world.until(sleepers.alive)
+            assert [*Path(sockets).glob("model-*/model.sock")]
             await world.say(change, "stop")
 
         assert not sleepers.alive()

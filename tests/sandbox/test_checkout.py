@@ -131,15 +131,6 @@ async def test_scratch_also_undoes_a_switch_and_a_failure(check_out, origin, cha
     assert await workspace.sh("git rev-parse HEAD") == workspace.base
 
 
-async def test_masked_files_look_empty_and_stay_unchanged(check_out, changes):
-    workspace = await check_out({".agent/hook": "x", "config": "x", "alias": Link("real"), "real": "x"})
-
-    assert (
-        await workspace.sh("ls .agent; cat config alias", masks=[".agent", "config", "alias", "absent"]) == ""
-    )
-    assert await changes(workspace) == {}
-
-
 async def test_a_large_repositorys_next_job_starts_from_fresh_files(origin, cache, clone, tmp_path):
     first = origin.commit({f"folder{number % 9}/{number}": "1" for number in range(500)} | {"old/a": "1"})
     second = origin.commit({"folder0/0": "2", "old/a": None}, first)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Collection, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from functools import cache
 from importlib.resources import files
 
@@ -83,14 +83,12 @@ async def take_turn(
     workspace = await checkout(context, current_commit(context), installed=access == "full")
     if access != "read":
         context.code.showing = None
+    editing = nullcontext[list[str]]([]) if access == "read" else workspace.editing()
     left_out: list[str] = []
     async with services.ledger.turn(_allowance(context), context.run.id, seconds) as meter:
         try:
-            async with _kept_for_operators(context, role, agent.label, turn.log):
-                if access == "read":
-                    return await agent.run(turn, workspace, meter)
-                async with workspace.editing() as left_out:
-                    return await agent.run(turn, workspace, meter)
+            async with _kept_for_operators(context, role, agent.label, turn.log), editing as left_out:
+                return await agent.run(turn, workspace, meter)
         finally:
             taken = TurnTaken(agent.label, tuple(left_out[:MAX_LEFT_OUT]))
             note = f"Left out, as ignored files or the output of checks: {', '.join(taken.left_out)}"
@@ -116,7 +114,7 @@ async def _kept_for_operators(context: Context, role: Role, agent: str, log: Tur
         seconds, secrets = context.now() - began, context.services.secrets()
         turn = TurnRecord(began, role, agent, redact(ending, secrets), log.usage, seconds, log.session)
         transcript = await asyncio.to_thread(redact, log.transcript, secrets)
-        await Turns(context.services.redis).add(context.root.id, turn, transcript)
+        await asyncio.shield(Turns(context.services.redis).add(context.root.id, turn, transcript))
 
 
 def _allowance(context: Context) -> Allowance:
