@@ -123,6 +123,7 @@ async def served(name: ForgeName, folder: Path) -> AsyncIterator[Served]:
         url = await stack.enter_async_context(embedded_redis(folder / "redis"))
         settings = forge.environment() | model.environment()
         settings |= {"PIPELINE_WORKER_REDIS_URL": url, "PIPELINE_WORKER_DATA_DIR": str(folder / "data")}
+        settings["PIPELINE_WORKER_SANDBOX__SETUP_HOSTS"] = "[]"
         service = Served(forge, model, connect(url), folder, settings, stack)
         stack.push_async_callback(service.redis.aclose, close_connection_pool=True)
         port = free_port()

@@ -18,12 +18,6 @@ settings.load_profile("quick")
 
 IN_CI = bool(os.environ.get("CI"))
 KEPT_VARIABLES = ("PATH", "LANG", "TMPDIR", "CI")
-# For the few tests that install packages, and need this machine's package index settings to do so.
-INSTALL_ENVIRONMENT = {
-    name: value
-    for name, value in os.environ.items()
-    if name in ("PATH", "HOME", "SSL_CERT_FILE", "SSL_CERT_DIR") or name.startswith("PIP_")
-}
 
 
 def pytest_addoption(parser):
@@ -43,11 +37,6 @@ def clean_environment(tmp_path_factory):
                 patch.delenv(name)
         patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
         yield
-
-
-@pytest.fixture(scope="session")
-def install_environment():
-    return INSTALL_ENVIRONMENT
 
 
 @pytest.fixture(scope="session")

@@ -110,14 +110,15 @@ def test_an_agent_program_is_refused_where_there_is_no_sandbox():
 
 
 @pytest.mark.parametrize(("forge", "source"), [("github", "wheel"), ("gitlab", "git")])
-def test_the_demo_is_green_when_installed_elsewhere(forge, source, tmp_path, install_environment):
+def test_the_demo_is_green_when_installed_elsewhere(forge, source, tmp_path):
     """Only our own package is installed afresh; its dependencies are this environment's."""
     copy, site = tmp_path / "source", tmp_path / "site"
     ignore = shutil.ignore_patterns(".*", "__pycache__", "tests")
     shutil.copytree(ROOT, copy, ignore=ignore)
     pip = [sys.executable, "-m", "pip", "-qq"]
+    offline = ["--no-deps", "--no-index", "--no-build-isolation"]
     if source == "wheel":
-        run(*pip, "wheel", "--no-deps", "-w", tmp_path, copy, env=install_environment, check=True)
+        run(*pip, "wheel", *offline, "-w", tmp_path, copy, check=True)
         [target] = tmp_path.glob("*.whl")
     else:
         commit = (
@@ -125,7 +126,7 @@ def test_the_demo_is_green_when_installed_elsewhere(forge, source, tmp_path, ins
         )
         run("sh", "-c", commit, cwd=copy, check=True)
         target = f"git+file://{copy}"
-    run(*pip, "install", "--no-deps", "--target", site, target, env=install_environment, check=True)
+    run(*pip, "install", *offline, "--target", site, target, check=True)
     shutil.rmtree(copy)
 
     result = run(
