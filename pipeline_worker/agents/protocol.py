@@ -90,6 +90,9 @@ def out_of_time(seconds: float) -> TurnFailed:
 
 
 class Agent(Protocol):
+    is_program: bool
+    """A program may run what it finds in its checkout, so it must never be given a fork's."""
+
     @property
     def label(self) -> str:
         """Agent and model, for people to read."""

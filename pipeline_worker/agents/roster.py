@@ -52,7 +52,7 @@ class Agents:
     def for_role(self, role: Role, *, execute: bool = True) -> Agent:
         """Raises `BadInput` if the role's settings are incomplete.
 
-        Pass `execute=False` for a fork's code: the built-in agent then stands in for a program, on its model.
+        Pass `execute=False` for a fork's code: the built-in agent stands in for a program that has a model.
         """
         settings = self.settings_for(role)
         endpoint = None if execute else find_endpoint(settings, self._vendor_keys)

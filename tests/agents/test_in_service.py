@@ -1,4 +1,4 @@
-"""Agents, set-up and the sandbox in the whole service. Each story takes one forge, as none depends on it."""
+"""Agents, set-up and the sandbox in the whole service. A story that no forge affects takes only one."""
 
 import asyncio
 import json
@@ -155,3 +155,24 @@ async def test_a_small_daily_budget_makes_review_turns_queue_and_not_fail(world)
 
     assert len(world.model.turns) == 4
     assert "reserved" not in await world.journal(change)
+
+
+async def test_a_plain_script_reviews_a_fork_among_the_targets_files_and_edits_nothing(
+    world, confine, transcripts, tmp_path
+):
+    program(tmp_path / "agent.sh", """cat total.sh >&2; ls >&2; echo '{"findings": []}'""")
+    no_model = dict.fromkeys(("agent__name", "agent__model", "agent__base_url", "agent__api_key"), "")
+    await confine(**no_model, agent__command=json.dumps([str(tmp_path / "agent.sh")]))
+    change = await world.open_change(RED | {"theirs.sh": ""}, by=world.outsider, fork=True)
+
+    await world.say(change, "review")
+
+    told, _, seen = (await transcripts()).partition("[command]")
+    assert "$1 - $2" in told
+    assert "holds the target's files" in told
+    assert "$1 + $2" in seen
+    assert "theirs.sh" not in seen
+    assert "Paused" not in str([note.body for note in change.notes])
+
+    await world.say(change, "fix the sign")
+    assert "I run none on a fork's code" in change.bot_comments[-1].body

@@ -7,8 +7,10 @@ from functools import cache
 from importlib.resources import files
 
 from pipeline_worker.agents.prompts import cut_middle, paragraphs
-from pipeline_worker.agents.protocol import Answer, Turn, TurnLog, TurnResult
+from pipeline_worker.agents.protocol import Agent, Answer, Turn, TurnLog, TurnResult
+from pipeline_worker.errors import BadInput
 from pipeline_worker.model import Value
+from pipeline_worker.sandbox.checkout import Checkout
 from pipeline_worker.sandbox.protocol import Access
 from pipeline_worker.settings.agents import Role
 from pipeline_worker.store.ledger import Allowance, Budget, Scope
@@ -21,6 +23,11 @@ from workers.steps.guidance import guidance
 
 MAX_LEFT_OUT = 20
 MAX_DIFF_CHARS = 40_000
+TARGETS_FILES = "The checkout holds the target's files, from before the change. Only the diff shows it."
+NO_AGENT_FOR_FORKS = (
+    "My agent is a program, and I run none on a fork's code. The operator can set a model key, such as "
+    "ANTHROPIC_API_KEY, for the built-in agent to stand in. Or push the change to a branch of this repository."
+)
 
 
 class TurnTaken(Value):
@@ -71,21 +78,32 @@ async def take_turn(
     """In a checkout of the draft, or else the head. `paths` (the change's) choose the guidance."""
     services, secrets = context.services, context.services.secrets()
     agent = services.agents.for_role(role, execute=not context.fork)
+    apart = context.fork and agent.is_program
+    if apart and access != "read":
+        raise BadInput(NO_AGENT_FOR_FORKS)
     if access == "full" and not may_execute(context):
         access = "edit"
     paths = [file.path for file in await context.code.diff()] if paths is None else paths
-    system = paragraphs(
-        prompt_file("workers.steps", "ground-rules"), instructions, await guidance(context, paths)
-    )
+    rules = prompt_file("workers.steps", "ground-rules")
+    system = paragraphs(rules, instructions, await guidance(context, paths), TARGETS_FILES * apart)
     seconds = services.settings.limits.turn_minutes * 60
     prompt = paragraphs(prompt, _left_out_section(context))
     turn = Turn(system, redact(prompt, secrets), access, answer, seconds, attachments or {})
+    if apart:
+        async with services.sandbox.workspace(await context.code.clone(), await context.code.base()) as own:
+            return await _run(context, role, agent, turn, own)
     workspace = await checkout(context, current_commit(context), installed=access == "full")
     if access != "read":
         context.code.showing = None
-    editing = nullcontext[list[str]]([]) if access == "read" else workspace.editing()
+    return await _run(context, role, agent, turn, workspace)
+
+
+async def _run(
+    context: Context, role: Role, agent: Agent, turn: Turn[Answer], workspace: Checkout
+) -> TurnResult[Answer]:
+    editing = nullcontext[list[str]]([]) if turn.access == "read" else workspace.editing()
     left_out: list[str] = []
-    async with services.ledger.turn(_allowance(context), context.run.id, seconds) as meter:
+    async with context.services.ledger.turn(_allowance(context), context.run.id, turn.timeout) as meter:
         try:
             async with _kept_for_operators(context, role, agent.label, turn.log), editing as left_out:
                 return await agent.run(turn, workspace, meter)

@@ -18,6 +18,8 @@ TOOL_OUTPUT_CHARS = 40_000
 
 
 class BuiltinAgent:
+    is_program = False
+
     def __init__(self, settings: AgentSettings, endpoint: Endpoint) -> None:
         self._settings = settings
         self._endpoint = endpoint

@@ -46,6 +46,8 @@ QUOTED_CHARS = 20_000
 
 
 class ProgramAgent:
+    is_program = True
+
     def __init__(self, settings: AgentSettings, endpoint: Endpoint | None, caches: Path) -> None:
         self._settings = settings
         self._name = settings.name
@@ -124,7 +126,7 @@ class ProgramAgent:
     def _check_mode(self, mode: Mode) -> None:
         if mode == "no-execution":
             raise BadInput(
-                f"The {self._name} agent is a program, and none runs without a sandbox or on a fork's code. "
+                f"The {self._name} agent is a program, and none runs without a sandbox. "
                 "Set PIPELINE_WORKER_AGENT__NAME=builtin, or install bubblewrap and allow it user namespaces."
             )
         if mode == "bubblewrap" and not self._adapter.can_use_proxy:
