@@ -26,7 +26,7 @@ MAX_DIFF_CHARS = 40_000
 TARGETS_FILES = "The checkout holds the target's files, from before the change. Only the diff shows it."
 NO_AGENT_FOR_FORKS = (
     "My agent is a program, and I run none on a fork's code. The operator can set a model key, such as "
-    "ANTHROPIC_API_KEY, for the built-in agent to stand in. Or push the change to a branch of this repository."
+    "ANTHROPIC_API_KEY, for the built-in agent to stand in. Or push the change to a branch here."
 )
 
 
