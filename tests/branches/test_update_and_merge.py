@@ -142,7 +142,7 @@ async def test_merge_goes_through_the_queue_where_there_is_one(world):
     assert "**Queued**" in change.bot_comments[0].body
 
 
-async def test_auto_merge_does_not_outlive_a_push(world):
+async def test_auto_merge_does_not_outlive_a_push_or_a_stop(world):
     await world.project()
     protect(world, approvals=1)
     change = await world.open_change()
@@ -152,4 +152,9 @@ async def test_auto_merge_does_not_outlive_a_push(world):
     await change.push(world.author, {"README.md": "Hello\n"})
     await world.settle()
 
+    assert change.auto_merge is None
+
+    await world.say(change, "merge")
+    assert change.auto_merge
+    await world.say(change, "stop")
     assert change.auto_merge is None

@@ -9,7 +9,7 @@ from pipeline_worker.text.markdown import code, link
 from workers.branches import messages
 from workers.ci.watch import wait_on_ci
 from workers.context import Context
-from workers.values import Request, Seen
+from workers.values import Request, Seen, Stopped
 
 CI_START_SECONDS = 120
 
@@ -80,10 +80,13 @@ async def merge(context: Context, arguments: Arguments) -> Done:
 @action("cancel-merge")
 async def cancel_merge(context: Context, arguments: Arguments) -> Done:
     scheduled, change = context.note(Scheduled), context.change
-    if scheduled is None or scheduled == Scheduled(change.head, change.target) or change.state != "open":
+    if scheduled is None or change.state != "open":
+        return Done()
+    changed = scheduled != Scheduled(change.head, change.target)
+    if not changed and not context.note(Stopped):
         return Done()
     await context.forge.cancel_merge(change)
-    text = messages.unscheduled(scheduled.head)
+    text = messages.unscheduled(scheduled.head, changed=changed)
     await context.writes.ensure_comment(change.number, f"unscheduled:{scheduled.head}", text)
     context.forget(Scheduled)
     return Done(note="Switched auto-merge off.")

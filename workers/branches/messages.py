@@ -58,5 +58,6 @@ def merged(how: str, head: str) -> Status:
     return Status(f"**Merged** {head[:7]}.")
 
 
-def unscheduled(head: str) -> str:
-    return f"This has changed since {head[:7]}, so I have switched auto-merge off."
+def unscheduled(head: str, *, changed: bool) -> str:
+    why = f"This has changed since {head[:7]}" if changed else "A maintainer said `stop`"
+    return f"{why}, so I have switched auto-merge off."

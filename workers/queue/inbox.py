@@ -93,6 +93,7 @@ class Inbox:
         for run in runs:
             self._hush(run, "A maintainer asked me to.")
         self.lane.keep(Stopped(signal.input(Seen).change.head, signal.at), signal.subject)
+        self._add("cancel-merge", signal.subject, ())
         done = (
             f"Stopped {', '.join(f'`{run.workflow.name}`' for run in runs)}."
             if runs
