@@ -15,6 +15,9 @@ class Request(Value):
     flags: tuple[str, ...] = ()
     comment: CommentRef | None = None
     written_at: datetime | None = None
+    """By the forge's clock."""
+    received_at: float = 0
+    """By the receiver's."""
 
 
 class Seen(Value):

@@ -104,6 +104,21 @@ async def test_a_push_while_it_waits_cancels_the_merge(world):
     assert "newer push" in change.bot_comments[0].body
 
 
+async def test_a_push_that_followed_the_command_while_no_worker_ran_is_not_merged(world):
+    change = await world.open_change()
+    await world.stop_workers()
+    await change.comment(world.maintainer, "@pipeline-worker merge")
+    await change.push(world.author, {"README.md": "Unseen\n"})
+    await world.forge.settle()
+    world.forge.latency = 0.02
+
+    await world.add_worker()
+    await world.settle()
+
+    assert change.state == "open"
+    assert "has changed since you asked" in change.bot_comments[0].body
+
+
 async def test_a_red_commit_is_not_merged(world):
     await world.project(config="ci: {fix: 'off'}")
     change = await world.open_change({"total.sh": BUGGY})

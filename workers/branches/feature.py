@@ -1,11 +1,18 @@
-from workers.branches.merge import Scheduled, cancel_merge, merge, wait_for_green
+from pipeline_worker.store.records import DAY
+from workers.branches.merge import LastPush, Scheduled, cancel_merge, merge, wait_for_green
 from workers.branches.update import merge_target, resolve_conflicts, say_updated
 from workers.feature import Feature, Verb
 from workers.routing.situation import Situation
 
 
 async def on_event(situation: Situation) -> None:
-    if situation.event.kind in ("pushed", "updated") and await situation.note(Scheduled):
+    event, subject = situation.event, situation.subject
+    if event.kind == "pushed":
+        records = situation.repository.services.records
+        earlier = await records.recall(subject.repo, subject.key, LastPush)
+        if earlier is None or earlier.received_at < event.received_at:
+            await records.remember(subject.repo, subject.key, LastPush(event.received_at), DAY)
+    if event.kind in ("pushed", "updated") and await situation.note(Scheduled):
         situation.signal("start", workflow="cancel-merge")
 
 

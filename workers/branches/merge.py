@@ -12,6 +12,7 @@ from workers.context import Context
 from workers.values import Request, Seen, Stopped
 
 CI_START_SECONDS = 120
+CHANGED = "its head or target has changed since you asked. Say `merge` again if that is fine"
 
 
 class Scheduled(Value):
@@ -19,6 +20,12 @@ class Scheduled(Value):
 
     head: str
     target: str
+
+
+class LastPush(Value):
+    """Routing can run long after both a `merge` and a later push came in, and then sees only the new head."""
+
+    received_at: float
 
 
 class Green(Value):
@@ -33,7 +40,7 @@ def _no(reason: str) -> Done:
 async def wait_for_green(context: Context, arguments: Arguments) -> Done | Wait:
     seen, change, short = context.need(Seen).change, context.change, context.head[:7]
     if (seen.head, seen.target) != (context.head, change.target):
-        return _no("its head or target has changed since you asked. Say `merge` again if that is fine")
+        return _no(CHANGED)
     if change.draft:
         return _no("it is a draft")
     if change.conflicts:
@@ -54,16 +61,20 @@ async def wait_for_green(context: Context, arguments: Arguments) -> Done | Wait:
 
 @action("merge", "merged", "refused")
 async def merge(context: Context, arguments: Arguments) -> Done:
-    if context.need(Request).verb != "merge" or context.need(Green).head != context.head:
+    request = context.need(Request)
+    if request.verb != "merge" or context.need(Green).head != context.head:
         raise NeedsPerson("I merge only a green commit, and only on a maintainer's `merge`.")
     change = context.change
     if change.state == "merged":  # by an earlier try
         return Done("merged", messages.merged("merged", context.head))
     _, entitled = await asyncio.gather(
-        context.confirm_head(), context.forge.may_merge(context.need(Request).user, change.target)
+        context.confirm_head(), context.forge.may_merge(request.user, change.target)
     )
     if not entitled:
         return _no(f"the rules of {code(change.target)} do not let you merge into it yourself")
+    push = await context.services.records.recall(context.subject.repo, context.subject.key, LastPush)
+    if push and push.received_at > request.received_at:
+        return _no(CHANGED)
     context.keep(Scheduled(context.head, change.target))
     await context.save()
     try:

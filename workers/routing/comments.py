@@ -86,7 +86,14 @@ async def _obey(situation: Situation, verbs: Mapping[str, Verb], comment: Commen
     ref, repository = comment.ref, situation.repository
     id = f"{ref.place}-{ref.id}"
     request = Request(
-        id, command.verb, comment.author, command.text, tuple(command.flags), ref, comment.created_at
+        id,
+        command.verb,
+        comment.author,
+        command.text,
+        tuple(command.flags),
+        ref,
+        comment.created_at,
+        situation.event.received_at,
     )
     if answer := await _immediate_answer(situation, verbs, command):
         await _react(repository.forge, ref)
