@@ -3,7 +3,9 @@
 import asyncio
 import base64
 import os
+import random
 import statistics
+import sysconfig
 import time
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
@@ -16,6 +18,7 @@ from pipeline_worker.model import Remote
 from pipeline_worker.sandbox import Sandbox
 from pipeline_worker.settings import Settings
 from pipeline_worker.simulator.forges import simulate
+from pipeline_worker.simulator.gitstore import Files
 
 ROUNDS = 7
 TARGET = 2.5
@@ -74,14 +77,27 @@ class Ways:
             return time.monotonic() - began, len(list(self.folder.glob("sandbox/jobs/*")))
 
 
+def library_files(count: int = 3000) -> dict[str, bytes]:
+    """Real source, from our pinned dependencies. It is larger than the generated, and compresses less."""
+    root = Path(sysconfig.get_path("purelib"))
+    paths = random.Random(0).sample(sorted(root.rglob("*.py")), count)
+    return {str(path.relative_to(root)): path.read_bytes() for path in paths}
+
+
 async def measure(options: Options) -> list[Row]:
-    async with simulate("gitlab", options.folder) as forge:
-        repo = await forge.create_repository("acme/shop", many_files())
+    generated = await _measure(options.folder / "generated", "generated", many_files())
+    return generated + await _measure(options.folder / "real", "real", library_files())
+
+
+async def _measure(folder: Path, kind: str, files: Files) -> list[Row]:
+    async with simulate("gitlab", folder) as forge:
+        repo = await forge.create_repository("acme/shop", files)
+        name = f"{len(files):,} {kind} files ({sum(map(len, files.values())) / 1e6:.0f} MB)"
         # A forge serves from packs that are ready made.
         await repo.git.run("repack", "-adq")
-        sandbox = await Sandbox.create(Settings(data_dir=options.folder))
+        sandbox = await Sandbox.create(Settings(data_dir=folder))
         remote = Remote(f"{repo.url}.git", "oauth2", forge.bot_token())
-        ways = Ways(options.folder, remote, GitCache(options.folder / "git"), sandbox)
+        ways = Ways(folder, remote, GitCache(folder / "git"), sandbox)
         await ways.checkout(repo.head())
         await ways.cache.settle()
 
@@ -97,18 +113,21 @@ async def measure(options: Options) -> list[Row]:
                 await ways.spare_is_ready()
                 clone = await ways.shallow_clone("topic")
                 rounds.append((await ways.checkout(await push()), without, clone))
-            rows += _comparison(forge.latency, *map(statistics.median, zip(*rounds, strict=True)))
+            rows += _comparison(name, forge.latency, *map(statistics.median, zip(*rounds, strict=True)))
         await sandbox.close()
         forge.latency = LATENCY
         seconds, made = await ways.diff(repo.head(), await push())
         await ways.cache.close()
-    return [*rows, Row("Diff of a new commit", f"{seconds:.2f} s, {made} checkouts", "none", made == 0)]
+    return [
+        *rows,
+        Row(f"Diff of a new commit, {name}", f"{seconds:.2f} s, {made} checkouts", "none", made == 0),
+    ]
 
 
-def _comparison(latency: float, warm: float, without_spare: float, clone: float) -> list[Row]:
+def _comparison(name: str, latency: float, warm: float, without_spare: float, clone: float) -> list[Row]:
     return [
         Row(
-            f"Checkout of a new commit, 3,000 files, {latency * 1000:.0f} ms a request, {state}",
+            f"Checkout of a new commit, {name}, {latency * 1000:.0f} ms a request, {state}",
             f"{seconds:.2f} s; depth-1 clone {clone:.2f} s; {clone / seconds:.1f}x",
             f"≥ {TARGET}x",
             clone / seconds >= TARGET,

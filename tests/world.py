@@ -165,6 +165,16 @@ class World:
         await self.settle()
         return comment
 
+    async def fix_waiting_for_ci(self):
+        """A change whose fix is pushed, and whose CI does not start."""
+        self.will_repair(hold=(thinking := asyncio.Event()))
+        change = await self.open_change({"total.sh": BUGGY}, settle=False)
+        await self.model.turn_started()
+        self.repo.ci.paused = True
+        thinking.set()
+        await self.settle()
+        return change
+
     def will_repair(self, files=None, **options):
         answer = {"summary": "add the numbers", "explanation": "It subtracted.", **options.pop("answer", {})}
         self.model.will(

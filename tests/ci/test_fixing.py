@@ -167,12 +167,7 @@ async def test_a_newer_push_stops_the_agent_and_its_own_failure_is_fixed(world):
 
 
 async def test_a_cancelled_pipeline_is_handed_to_a_person(world):
-    world.will_repair(hold=(thinking := asyncio.Event()))
-    change = await world.open_change(RED, settle=False)
-    await world.model.turn_started()
-    world.repo.ci.paused = True
-    thinking.set()
-    await world.settle()
+    change = await world.fix_waiting_for_ci()
     assert "waiting for CI" in change.bot_comments[0].body
 
     await change.cancel_ci(world.maintainer)
@@ -188,12 +183,7 @@ async def test_a_cancelled_pipeline_is_handed_to_a_person(world):
 
 
 async def test_waiting_holds_no_checkout_and_ends_after_two_hours(world):
-    world.will_repair(hold=(thinking := asyncio.Event()))
-    change = await world.open_change(RED, settle=False)
-    await world.model.turn_started()
-    world.repo.ci.paused = True
-    thinking.set()
-    await world.settle()
+    change = await world.fix_waiting_for_ci()
     assert list((world.folder / "data/sandbox/jobs").glob("*/*")) == []
 
     await world.advance(7201)
@@ -203,12 +193,7 @@ async def test_waiting_holds_no_checkout_and_ends_after_two_hours(world):
 
 
 async def test_a_lost_webhook_is_made_up_for_by_a_timer(world):
-    world.will_repair(hold=(thinking := asyncio.Event()))
-    change = await world.open_change(RED, settle=False)
-    await world.model.turn_started()
-    world.repo.ci.paused = True
-    thinking.set()
-    await world.settle()
+    change = await world.fix_waiting_for_ci()
     world.forge.send_webhooks_to(None)
     world.repo.ci.resume()
     await world.settle()

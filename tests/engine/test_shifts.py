@@ -1,7 +1,5 @@
 """What a worker does with a lane when things go wrong around it."""
 
-import asyncio
-
 import pytest
 from msgspec import json
 from msgspec.structs import replace
@@ -23,17 +21,6 @@ async def subject_of(world, change):
     return subject_for(
         world.repo.model, await world.services.forges.open(world.repo.model).change(change.number)
     )
-
-
-async def waiting_for_ci(world):
-    """A change whose fix is pushed, and whose CI does not start."""
-    world.will_repair(hold=(thinking := asyncio.Event()))
-    change = await world.open_change(RED, settle=False)
-    await world.model.turn_started()
-    world.repo.ci.paused = True
-    thinking.set()
-    await world.settle()
-    return change
 
 
 @pytest.mark.parametrize(
@@ -70,7 +57,7 @@ async def test_a_signal_that_cannot_be_obeyed_is_explained_and_does_not_block_it
 
 @one_forge
 async def test_a_run_from_before_an_upgrade_that_cannot_go_on_says_so_and_frees_its_change(world):
-    change = await waiting_for_ci(world)
+    change = await world.fix_waiting_for_ci()
     subject = await subject_of(world, change)
     lane = await world.services.lanes.peek(subject)
     [run] = lane.runs
@@ -87,7 +74,7 @@ async def test_a_run_from_before_an_upgrade_that_cannot_go_on_says_so_and_frees_
 
 @one_forge
 async def test_a_late_word_on_superseded_work_never_covers_the_newer_status(world):
-    change = await waiting_for_ci(world)
+    change = await world.fix_waiting_for_ci()
     world.forge.fail("PUT .*/notes/", 503, times=4)
     theirs = await change.push(world.author, RED)
     for seconds in (1, 2, 4):
