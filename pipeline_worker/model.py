@@ -108,6 +108,8 @@ class Ci(Value):
     failures: tuple[Job, ...] = ()
     finished: bool = True
     url: str = ""
+    outside_only: bool = False
+    """Only other services have reported: the forge's own CI has not started, or there is none."""
 
 
 class CommentRef(Value):

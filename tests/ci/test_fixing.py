@@ -166,6 +166,20 @@ async def test_a_newer_push_stops_the_agent_and_its_own_failure_is_fixed(world):
     assert len(change.bot_comments) == 1
 
 
+async def test_an_outside_status_alone_does_not_make_a_fix_count_as_green(world):
+    world.will_repair(hold=(thinking := asyncio.Event()))
+    change = await world.open_change(RED, settle=False)
+    await world.model.turn_started()
+    world.repo.ci.jobs = {}
+    thinking.set()
+    await world.settle()
+
+    await world.repo.ci.report(change.head, "licence", "passed", via="status")
+    await world.settle()
+
+    assert "waiting for CI" in change.bot_comments[0].body
+
+
 async def test_a_cancelled_pipeline_is_handed_to_a_person(world):
     change = await world.fix_waiting_for_ci()
     assert "waiting for CI" in change.bot_comments[0].body

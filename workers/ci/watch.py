@@ -32,6 +32,8 @@ async def read_ci(context: Context) -> Ci:
         ci = await context.forge.branch_ci(Branch(context.subject.branch, context.head, protected=True))
     else:
         ci = await context.forge.ci(replace(context.change, head=context.head))
+    if ci.state == "passed" and ci.outside_only and any(not red.ci.outside_only for red in context.all(Red)):
+        return Ci("none")  # a quick status, such as a licence check, says nothing of the pipeline that failed
     return replace(ci, failures=tuple(failed_jobs(context, ci)))
 
 

@@ -140,7 +140,7 @@ class GitHubCi(GitHubRepository):
             self._runs(sha, counts), self._checks(sha), self._statuses(sha)
         )
         others = [_result(s.state, f"status:{sha}:{s.id}", s.context, s.target_url) for s in statuses]
-        return combined([*runs, *checks, *others])
+        return replace(combined([*runs, *checks, *others]), outside_only=bool(checks or others) and not runs)
 
     async def _runs(self, sha: str, counts: Callable[[Run], bool]) -> list[Ci]:
         runs = await self._api.pages(Run, "actions/runs", {"head_sha": sha}, key="workflow_runs")

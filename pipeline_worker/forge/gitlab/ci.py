@@ -130,6 +130,9 @@ class GitLabCi(GitLabChanges):
         return await self._pipeline(max(own, key=lambda pipeline: pipeline.id)) if own else NONE
 
     async def _pipeline(self, pipeline: Pipeline) -> Ci:
+        return replace(await self._result(pipeline), outside_only=pipeline.source == "external")
+
+    async def _result(self, pipeline: Pipeline) -> Ci:
         state = STATES.get(pipeline.status, RUNNING)
         if state.state in ("passed", "none"):
             return replace(state, url=pipeline.web_url)
