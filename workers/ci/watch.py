@@ -72,10 +72,16 @@ async def wait_for_ci(context: Context, arguments: Arguments) -> Done | Wait:
     if ci.state == "passed":
         context.forget(Handled)
     alarm, note = context.latest(Alarm), ""
-    # One failure sends several events, and the later ones may find it patched.
-    if alarm and alarm.commit not in {one.base for one in tried_patches(context).values()}:
+    if alarm and not _dealt_with(context, alarm):
         note = f"No job that counts has failed on {context.head[:7]}."
     return Done("passed" if ci.state == "passed" else "nothing", note=note)
+
+
+def _dealt_with(context: Context, alarm: Alarm) -> bool:
+    """One failure sends several events, and the later ones may find it patched or rerun."""
+    reran = context.note(Reran)
+    patched = {one.base for one in tried_patches(context).values()}
+    return alarm.commit in patched or (reran is not None and reran.head == context.head)
 
 
 def _pending_rerun(context: Context, ci: Ci, before: Diagnosis) -> Done | Wait | None:
