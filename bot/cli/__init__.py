@@ -8,13 +8,16 @@ from pipeline_worker.errors import BadInput, Problem
 
 COMMANDS = {
     "serve": "Run the receiver, a worker and, with no Redis URL, an embedded Redis.",
-    "web": "Run only the webhook receiver.",
-    "worker": "Run only a worker.",
-    "demo": "Watch the real service work against a simulated forge.",
+    "web": "Run only the webhook receiver.\n\nIt needs a Redis URL and a webhook secret.",
+    "worker": "Run only a worker.\n\nIt needs a Redis URL, a forge's credentials and a model.",
+    "demo": "Watch the real service work against a simulated forge.\n\n"
+    "It needs no account and no network. The model is scripted, unless `PIPELINE_WORKER_AGENT__*` "
+    "names a real one.",
     "activity": "List what the service did or ignored, and what shadow mode would have written.",
     "transcript": "Print what a run's agents were told and did, and what each turn cost.",
     "distill": "Print the part of a CI log that explains its failure.",
-    "guard": "Say whether a patch weakens tests or checks.",
+    "guard": "Say whether a patch weakens tests or checks.\n\n"
+    "Exits with 1 if it does, 0 if not, and 2 on bad input.",
 }
 
 

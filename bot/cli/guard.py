@@ -13,10 +13,10 @@ def guard(
     patch: Annotated[str, Parameter(allow_leading_hyphen=True)],
     /,
     *,
-    protect: Annotated[tuple[str, ...], Parameter(negative=())] = (),
+    protect: Annotated[tuple[str, ...], Parameter(negative=(), show_default=False)] = (),
     json: Annotated[bool, Parameter(negative=())] = False,
 ) -> None:
-    """Say whether a patch weakens tests or checks. Exits with 1 if it does, 0 if not, 2 on bad input.
+    """Say whether a patch weakens tests or checks.
 
     Parameters
     ----------

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def web(*, host: Host = DEFAULT_HOST, port: Port = DEFAULT_PORT, env_file: EnvFile = None) -> None:
-    """Run only the webhook receiver. It needs a Redis URL and a webhook secret."""
+    """Run only the webhook receiver."""
     import uvloop
 
     from pipeline_worker.logs import configure_logging

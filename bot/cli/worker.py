@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def worker(*, env_file: EnvFile = None) -> None:
-    """Run only a worker. It needs a Redis URL, a forge's credentials and a model."""
+    """Run only a worker."""
     import asyncio
 
     from bot.cli.signals import until_stopped

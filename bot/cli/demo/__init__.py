@@ -13,10 +13,7 @@ def demo(
     forge: Annotated[Literal["github", "gitlab"], Parameter(help="Which forge to simulate.")] = "github",
     dir: Annotated[Path | None, Parameter(help="Leave the repository in DIR/origin.git to inspect.")] = None,
 ) -> None:
-    """Watch the real service work against a simulated forge. It needs no account and no network.
-
-    The model is scripted, unless PIPELINE_WORKER_AGENT__* names a real one.
-    """
+    """Watch the real service work against a simulated forge."""
     import asyncio
     import logging
     import tempfile
