@@ -14,7 +14,7 @@ from pipeline_worker.guard.statements import (
     is_value,
     tokens,
 )
-from pipeline_worker.guard.strength import TRIVIAL, strength, weakening
+from pipeline_worker.guard.strength import SIZE, TRIVIAL, strength, weakening
 from pipeline_worker.guard.verdict import Finding
 
 NEIGHBOURS = 30
@@ -67,7 +67,13 @@ def _removed(
     """Unless what it names is in the added lines: then it became a table row, or part of another."""
     rewritten = {found.edit.home for found in gained if strength(found) > TRIVIAL}
     raising = {found.edit for found in gained if _raises(found)}
+    lists = defaultdict(list)
+    for found in gained:
+        if pattern("tests", "whole_list").search(found.code) and strength(found) >= SIZE:
+            lists[_place(found)].append(found)
     for before in lost:
+        if any(_implied(before, whole) for whole in lists[_place(before)][:NEIGHBOURS]):
+            continue
         kept = len(before.words & added) / (len(before.words) or 1)
         enough = 0.6 if before.values and before.edit.home in reshaped else 1
         reappears = before.edit.home in rewritten and before.values <= added and kept >= enough
@@ -127,6 +133,15 @@ def _redundant(before: Assertion) -> bool:
     side, row = before.side, before.row
     neighbours = (at for at in (row - 1, row + 1) if 0 <= at < len(side.lines) and not side.changed(at))
     return any(side.lines[at].strip() == before.text for at in neighbours) or strength(before) == TRIVIAL
+
+
+def _implied(before: Assertion, whole: Assertion) -> bool:
+    """It checked the size or one item of a list, and `whole` states all of that list."""
+    if strength(before) == SIZE:
+        names = before.words - before.values
+        return bool(names) and names <= whole.words
+    unindexed, indexes = pattern("tests", "index").subn(" ", before.text)
+    return bool(indexes) and before.words.intersection(tokens(unindexed)) <= whole.words
 
 
 def _part_of_a_catch(before: Assertion, added: set[str]) -> bool:

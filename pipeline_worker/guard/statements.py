@@ -26,7 +26,9 @@ class Assertion:
     @cached_property
     def key(self) -> str:
         """The same for two assertions that differ only in layout."""
-        return re.sub(r"""[\s"'`(),;\\]""", "", self.text)
+        head, dot, rest = self.text.partition(".")
+        spelled_out = load("tests")["shorthand"].get(head, head) + dot + rest
+        return re.sub(r"""[\s"'`(),;\\]""", "", spelled_out)
 
     @cached_property
     def words(self) -> frozenset[str]:
