@@ -254,7 +254,8 @@ async def test_a_bad_key_or_an_outage_is_reported_and_uses_no_attempt(world, sta
 
     change = await world.open_change(RED)
 
-    assert "**Paused.**" in change.bot_comments[0].body
+    assert "**Paused.** The model server" in change.bot_comments[0].body
+    assert world.model.url.removeprefix("http://") not in change.bot_comments[0].body
     assert "0 of 3 attempts" in change.bot_comments[0].body
 
 

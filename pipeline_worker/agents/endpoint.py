@@ -38,8 +38,8 @@ class Endpoint:
         return _vendor_of_api(self.api)
 
     @property
-    def host(self) -> str:
-        return urlsplit(self.url).netloc
+    def hostname(self) -> str:
+        return urlsplit(self.url).hostname or self.url
 
     @property
     def client_url(self) -> str:
@@ -59,16 +59,19 @@ class Endpoint:
         return text.replace(self.key, "[key]") if self.key else text
 
     def explain(self, status: int | None, detail: str) -> str:
-        """A failed request in words for the operator. No status means no answer."""
+        """A failed request in words for a comment, which must not give away a private server's address.
+
+        No status means no answer.
+        """
         if status in (401, 403):
             # The provider's own words are left out: some quote a part of the key.
-            return f"{self.host} refused the model key (HTTP {status}). Check the agent's API key."
+            return f"The model server refused the model key (HTTP {status}). Check the agent's API key."
         if status == 407:
-            return f"The proxy on the way to {self.host} refused its login. Check the agent's proxy_url."
-        detail = " ".join(self.without_key(detail).split())[:300]
+            return "The proxy on the way to the model refused its login. Check the agent's proxy_url."
+        detail = " ".join(self.without_key(detail).replace(self.hostname, "…").split())[:300]
         if status is None:
             urls = "its URL and the agent's proxy_url," if self.proxy_url else "its URL"
-            return f"The model server {self.host} cannot be reached ({detail}). Check {urls} or try later."
+            return f"The model server cannot be reached ({detail}). Check {urls} or try later."
         if status < 400:
             advice = f"gave no usable {self.api} answer. Check the agent's URL and API."
         elif status == 404:
@@ -79,7 +82,7 @@ class Endpoint:
             advice = "is down or overloaded. Try again later."
         else:
             advice = "rejected the request."
-        return f"The model server {self.host} {advice} HTTP {status}: {detail}"
+        return f"The model server {advice} HTTP {status}: {detail}"
 
 
 def vendor_of_url(url: str) -> Vendor | None:

@@ -54,7 +54,8 @@ class ModelClient:
                 "Set PIPELINE_WORKER_AGENT__MAX_PROMPT_CHARS, or choose a larger model."
             ) from None
         except ModelHTTPError as error:
-            raise TurnFailed(self.endpoint.explain(error.status_code, str(error.body))) from None
+            said = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
+            raise TurnFailed(self.endpoint.explain(error.status_code, str(said))) from None
         except ModelConnectionError as error:
             raise TurnFailed(self.endpoint.explain(None, str(error))) from None
         # The libraries do not validate every response, so a malformed one surfaces as any of these.
