@@ -30,6 +30,14 @@ def test_every_example_in_the_docs_loads_and_fits_the_schema():
         jsonschema.validate(YAML(typ="safe").load(example), json.loads(PUBLISHED.read_text()))
 
 
+def test_a_choice_may_be_written_in_any_case():
+    config = load_yaml(
+        RepoConfig, b"ci: {fix: Suggest, default_branch: OFF}\nmerge_method: Rebase", "example"
+    )
+
+    assert (config.ci.fix, config.ci.default_branch, config.merge_method) == ("suggest", "off", "rebase")
+
+
 def test_the_schema_catches_a_misspelt_key():
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"ci": {"atempts": 2}}, json.loads(PUBLISHED.read_text()))

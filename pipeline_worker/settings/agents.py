@@ -1,11 +1,11 @@
 """Which agent and model do the work."""
 
-from typing import Literal
+from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, field_validator
 
-from pipeline_worker.settings.section import Section
+from pipeline_worker.settings.section import AnyCase, Section
 
 Role = Literal["intent", "fix", "review", "decompose", "implement"]
 AgentName = Literal["builtin", "command", "claude", "codex", "pi", "copilot", "little-coder", "agy"]
@@ -21,10 +21,12 @@ def _is_web_url(text: str) -> bool:
 
 
 class AgentSettings(Section):
-    name: AgentName = "builtin"
+    name: Annotated[AgentName, AnyCase] = "builtin"
     model: str = ""
     base_url: str = Field("", description="The model server, if it is not Anthropic's or OpenAI's own.")
-    api: Api | None = Field(None, description="What the server speaks. Inferred when left out.")
+    api: Annotated[Api | None, AnyCase] = Field(
+        None, description="What the server speaks. Inferred when left out."
+    )
     api_key: SecretStr | None = None
     proxy_url: SecretStr | None = Field(None, description="An HTTP proxy on the way to the model server.")
     path: str = Field("", description="The agent's program, if it is not on PATH under its own name.")
@@ -33,11 +35,6 @@ class AgentSettings(Section):
     max_requests: int = Field(200, ge=2, description="Most model requests in one turn.")
     max_prompt_chars: int | None = Field(None, ge=2000, description="Cut prompts to fit a small model.")
     files_per_turn: int | None = Field(None, ge=1, description="Most files that one review turn reads.")
-
-    @field_validator("name", "api", mode="before")
-    @classmethod
-    def _ignore_case(cls, value: object) -> object:
-        return value.strip().lower() if isinstance(value, str) else value
 
     @field_validator("model", "path")
     @classmethod

@@ -1,20 +1,20 @@
 """A repository's own settings: `.pipeline-worker.yml` on its default branch."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from pipeline_worker.settings.review import PathSettings, ReviewSettings
-from pipeline_worker.settings.section import Section
+from pipeline_worker.settings.section import AnyCase, Section
 
 CONFIG_FILE = ".pipeline-worker.yml"
 
 
 class CiSettings(Section):
-    fix: Literal["push", "suggest", "off"] = Field(
+    fix: Annotated[Literal["push", "suggest", "off"], AnyCase] = Field(
         "push", description="For red CI on a change: push a fix, show a patch for `apply`, or do nothing."
     )
-    default_branch: Literal["propose", "off"] = Field(
+    default_branch: Annotated[Literal["propose", "off"], AnyCase] = Field(
         "propose", description="For red CI on the default branch: open one change that fixes it, or not."
     )
     attempts: int | None = Field(None, ge=1, description="Fix attempts, up to the operator's limit.")
@@ -36,7 +36,7 @@ class CommitSettings(Section):
     message: str = Field("fix: {summary}", description="`{summary}` is one line that says what changed.")
     trailers: list[str] = Field([], description="Lines such as `Changelog: fixed`.")
     sign_off: bool = Field(False, description="Add `Signed-off-by` with the bot's identity.")
-    signed: Literal["auto", "always", "never"] = Field(
+    signed: Annotated[Literal["auto", "always", "never"], AnyCase] = Field(
         "auto", description="Have the forge make and sign commits: where it requires that, always, or never."
     )
 
@@ -57,7 +57,9 @@ class RepoConfig(Section):
     protected: list[str] = Field([], description="More gitignore patterns that only a person may let change.")
     trusted_bots: list[str] = Field([], description="Logins of bots whose comments `fix` may act on.")
     commit: CommitSettings = CommitSettings()
-    merge_method: Literal["merge", "squash", "rebase"] = Field("squash", description="For `merge`.")
+    merge_method: Annotated[Literal["merge", "squash", "rebase"], AnyCase] = Field(
+        "squash", description="For `merge`."
+    )
     budget: BudgetSettings = BudgetSettings()
     shadow: bool = Field(False, description="Do everything, write nothing, and record what would be written.")
 

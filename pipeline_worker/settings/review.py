@@ -2,15 +2,14 @@
 
 from typing import Annotated, Literal, get_args
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import Field, field_validator
 
-from pipeline_worker.settings.section import Section
+from pipeline_worker.settings.section import AnyCase, Section
 
 SeverityName = Literal["critical", "major", "minor"]
 SEVERITIES: tuple[SeverityName, ...] = get_args(SeverityName)
 """The gravest first."""
 
-AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Severity = Annotated[SeverityName, AnyCase]
 ApprovalPolicy = Annotated[Literal["independent", "always", "never"], AnyCase]
 

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, SecretStr
 
-from pipeline_worker.settings.section import Section
+from pipeline_worker.settings.section import AnyCase, Section
 
 
 def _folder_url(text: str) -> str:
@@ -25,7 +25,7 @@ FolderUrl = Annotated[str, AfterValidator(_folder_url)]
 
 class PackageIndex(Section):
     url: FolderUrl = Field(description="Jobs may read what is at or below this address.")
-    kind: Literal["pypi", "npm", "go", "other"] = Field(
+    kind: Annotated[Literal["pypi", "npm", "go", "other"], AnyCase] = Field(
         "other", description="Whose tools to point at it. Projects name an `other` index themselves."
     )
     scope: str = Field("", pattern=r"^(@[\w.-]+)?$", description="Use an npm index only for this `@scope`.")
@@ -38,7 +38,7 @@ class PackageIndex(Section):
 
 
 class SandboxSettings(Section):
-    mode: Literal["auto", "bubblewrap", "no-execution"] = Field(
+    mode: Annotated[Literal["auto", "bubblewrap", "no-execution"], AnyCase] = Field(
         "auto",
         description="`auto` executes nothing where bubblewrap cannot run; `bubblewrap` refuses to start.",
     )
