@@ -21,8 +21,18 @@ COMMANDS = {
 }
 
 
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("pipeline-worker")
+
+
 def main() -> None:
-    app = App(name="pipeline-worker", help="Fixes red CI and reviews changes on GitHub and GitLab.")
+    app = App(
+        name="pipeline-worker",
+        version=_version,
+        help="Fixes red CI and reviews changes on GitHub and GitLab.",
+    )
     for name, summary in COMMANDS.items():
         app.command(f"bot.cli.{name}:{name}", name=name, help=summary)
     try:

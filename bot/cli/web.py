@@ -11,8 +11,10 @@ if TYPE_CHECKING:
 
 def web(*, host: Host = DEFAULT_HOST, port: Port = DEFAULT_PORT, env_file: EnvFile = None) -> None:
     """Run only the webhook receiver."""
+    import structlog
     import uvloop
 
+    from bot.cli.signals import until_stopped
     from pipeline_worker.logs import configure_logging
     from pipeline_worker.settings.load import load_settings
 
@@ -23,12 +25,12 @@ def web(*, host: Host = DEFAULT_HOST, port: Port = DEFAULT_PORT, env_file: EnvFi
             "or run `pipeline-worker serve`, which brings its own."
         )
     configure_logging()
-    uvloop.run(_receive(settings, settings.redis_url.get_secret_value(), host, port))
+    uvloop.run(until_stopped(_receive(settings, settings.redis_url.get_secret_value(), host, port)))
+    structlog.get_logger().info("stopped")
 
 
 async def _receive(settings: "Settings", redis_url: str, host: str, port: int) -> None:
     import asyncio
-    import signal
 
     import structlog
 
@@ -36,14 +38,10 @@ async def _receive(settings: "Settings", redis_url: str, host: str, port: int) -
     from bot.web.webhooks import hooks
 
     log = structlog.get_logger()
-    stop = asyncio.Event()
-    for stop_signal in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(stop_signal, stop.set)
     async with listening(settings, redis_url, host, port) as url:
         accepting = [hook.path for hook in hooks(settings) if hook.configured]
         log.info("listening", url=url, accepting=accepting)
         if not accepting:
             variables = " or ".join(hook.secret_variable for hook in hooks(settings))
             log.warning("every webhook will be refused", remedy=f"Set {variables}.")
-        await stop.wait()
-    log.info("stopped")
+        await asyncio.Event().wait()

@@ -98,6 +98,12 @@ async def test_promise_1_serve_finishes_its_work_after_kill_9(tmp_path):
     assert f"acme/shop #1  Pushed {change.head[:7]}" in activity.stdout
 
 
+def test_the_version_is_the_packages():
+    printed = run(COMMAND, "--version").stdout.strip()
+
+    assert f'version = "{printed}"' in (ROOT / "pyproject.toml").read_text()
+
+
 def test_an_agent_program_is_refused_where_there_is_no_sandbox():
     settings = {"AGENT__NAME": "command", "AGENT__COMMAND": '["true"]', "SANDBOX__MODE": "no-execution"}
 
