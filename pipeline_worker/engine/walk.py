@@ -139,7 +139,7 @@ class Walker(Generic[C]):
         finally:
             task.cancel()
             interrupted.cancel()
-            await asyncio.wait((task,))
+            await asyncio.gather(task, return_exceptions=True)
         if task.cancelled():
             raise _Interrupted
         return task.result()

@@ -121,4 +121,6 @@ def _bullets(findings: Sequence[Finding]) -> str:
         f"- {_where(one)}: {link(one.title, one.url) if one.url else prose(one.title)}"
         for one in findings[:MAX_LISTED]
     ]
-    return "\n".join(rows + [f"- and {len(findings) - MAX_LISTED} more"] * (len(findings) > MAX_LISTED))
+    if len(findings) > MAX_LISTED:
+        rows.append(f"- and {len(findings) - MAX_LISTED} more")
+    return "\n".join(rows)

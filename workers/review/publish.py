@@ -45,7 +45,7 @@ async def publish_review(context: Context, arguments: Arguments) -> Done:
     context.keep(Rounds(used))
     if not context.repository.shadow:  # or findings that nobody saw would count as raised
         context.keep(_memory(context, review, ruling, before or Reviewed(), unanswered))
-    paused = [Status("I have finished the review.")] * bool(context.latest(Told))
+    paused = [Status("I have finished the review.")] if context.latest(Told) else []
     note = f"Reviewed {context.head[:7]}: {messages.headline(review)}."
     return Done("done", *paused, note=note)
 
