@@ -34,7 +34,7 @@ class Repository:
         self.services, self.file = services, file
         self.problem = ""
         """What is wrong with that file."""
-        self._config = _with_defaults(services.settings, repo, RepoConfig())
+        self._config = defaults = _with_defaults(services.settings, repo, RepoConfig())
         try:
             if file is not None:
                 self._config = _with_defaults(
@@ -42,8 +42,8 @@ class Repository:
                 )
         except BadInput as error:
             self.problem = str(error)
-        imposed = services.settings.shadow or _with_defaults(services.settings, repo, RepoConfig()).shadow
-        self.shadow = imposed or self._config.shadow
+        # A repository cannot switch off what the operator has switched on.
+        self.shadow = services.settings.shadow or defaults.shadow or self._config.shadow
         self.forge = services.forges.open(repo)
         if self.shadow:
             self.forge = shadow(self.forge, partial(services.journal.add, "shadow", repo, number))

@@ -6,6 +6,10 @@ from pipeline_worker.forge.protocol import Forge
 from pipeline_worker.model import User
 
 
+async def is_us(forge: Forge, user: User) -> bool:
+    return user.id == (await forge.identity()).user.id
+
+
 async def is_writer(forge: Forge, user: User | None) -> bool:
     """A person with write access, now. No bot is one, whatever its role."""
     if user is None or user.bot:

@@ -51,10 +51,6 @@ class Records:
     async def archive(self, run: Run) -> None:
         await self._redis.set(f"pw:run:{run.id}", json.encode(run), ex=RUN_SECONDS)
 
-    async def archived(self, run_id: str) -> Run | None:
-        stored = await self._redis.get(f"pw:run:{run_id}")
-        return None if stored is None else json.decode(stored, type=Run)
-
 
 def _fact_key(repo: Repo, kind: type[Value], key: str) -> str:
     return f"pw:fact:1:{repo.key}:{kind.__name__}:{key}"

@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections.abc import Sequence
 from urllib.parse import quote
 
 from pipeline_worker.text.layout import Code, close_fence, head, pieces, settle, unix_lines, without_info
@@ -51,6 +52,12 @@ def link(label: str, url: str) -> str:
     # An @ stays, so that a password before it is still recognised and redacted.
     address = quote(url.strip(), safe="%/:?#&=+,;~!@", errors="replace")
     return f"[{text or address}]({address})"
+
+
+def bullets(items: Sequence[str], most: int) -> str:
+    """A list of finished Markdown lines, which only counts those past the first `most`."""
+    rest = [f"and {len(items) - most} more"] if len(items) > most else []
+    return "\n".join(f"- {item}" for item in (*items[:most], *rest))
 
 
 def details(summary: str, body: str) -> str:

@@ -8,6 +8,7 @@ from pipeline_worker.model import Value
 from workers.ci import messages
 from workers.context import Context
 from workers.steps.push import Suggesting
+from workers.trust import is_us
 from workers.values import Attempts, Draft, Tried
 
 MAX_ACCOUNT_CHARS = 600
@@ -56,7 +57,7 @@ async def begin_attempt(context: Context, arguments: Arguments) -> Done:
 
 
 async def is_our_change(context: Context) -> bool:
-    return context.change.author.id == (await context.forge.identity()).user.id
+    return await is_us(context.forge, context.change.author)
 
 
 async def _why_only_suggest(context: Context) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.forge.protocol import Dialect
 from pipeline_worker.model import Thread
-from pipeline_worker.text.markdown import code, details, fenced, link, prose
+from pipeline_worker.text.markdown import bullets, code, details, fenced, link, prose
 from workers.review.conclusion import Conclusion
 from workers.review.findings import MAX_BODY, Finding
 from workers.review.hunks import visible
@@ -117,10 +117,5 @@ def _where(finding: Finding) -> str:
 
 
 def _bullets(findings: Sequence[Finding]) -> str:
-    rows = [
-        f"- {_where(one)}: {link(one.title, one.url) if one.url else prose(one.title)}"
-        for one in findings[:MAX_LISTED]
-    ]
-    if len(findings) > MAX_LISTED:
-        rows.append(f"- and {len(findings) - MAX_LISTED} more")
-    return "\n".join(rows)
+    rows = [f"{_where(one)}: {link(one.title, one.url) if one.url else prose(one.title)}" for one in findings]
+    return bullets(rows, MAX_LISTED)

@@ -21,7 +21,7 @@ from workers.routing.messages import bad_config
 from workers.routing.places import Places, changes_of
 from workers.routing.situation import Situation, subject_for
 from workers.services import Services
-from workers.trust import is_writer
+from workers.trust import is_us, is_writer
 
 log = structlog.get_logger()
 
@@ -135,9 +135,7 @@ class Router:
 
 async def _by_writer(situation: Situation) -> bool:
     actor, forge = situation.event.actor, situation.repository.forge
-    return (
-        actor is not None and actor.id != (await forge.identity()).user.id and await is_writer(forge, actor)
-    )
+    return actor is not None and not await is_us(forge, actor) and await is_writer(forge, actor)
 
 
 def _describe(event: Event) -> str:

@@ -8,6 +8,7 @@ from pipeline_worker.events import Event
 from pipeline_worker.model import Change, Repo, Value
 from pipeline_worker.store.lane import Signal, SignalKind, Subject
 from workers.repository import Repository
+from workers.trust import is_us
 from workers.values import Invited, Request, Seen, Status, Stopped
 
 V = TypeVar("V", bound=Value)
@@ -73,7 +74,7 @@ class Situation:
             return ""
         if change.fork:
             return "it comes from a fork, so I wait for a maintainer's command"
-        ours = change.author.id == (await self.repository.forge.identity()).user.id
+        ours = await is_us(self.repository.forge, change.author)
         if change.draft and not ours and await self.note(Invited) != Invited(change.head):
             return "it is a draft, so I wait for a maintainer's command"
         stopped = await self.note(Stopped)

@@ -5,7 +5,7 @@ import asyncio
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.guard import Finding, Verdict, inspect_patch
 from pipeline_worker.model import Value
-from pipeline_worker.text.markdown import code
+from pipeline_worker.text.markdown import bullets, code
 from workers.context import Context
 from workers.values import Draft
 
@@ -31,12 +31,10 @@ async def inspect(context: Context, draft: Draft) -> Verdict:
 
 def findings_list(findings: tuple[Finding, ...], most: int = 20) -> str:
     lines = []
-    for one in findings[:most]:
+    for one in findings:
         excerpt = f" ({code(one.excerpt)})" if one.excerpt else ""
-        lines.append(f"- {code(one.place)}: {one.reason}{excerpt}")
-    if len(findings) > most:
-        lines.append(f"- and {len(findings) - most} more")
-    return "\n".join(lines)
+        lines.append(f"{code(one.place)}: {one.reason}{excerpt}")
+    return bullets(lines, most)
 
 
 def objection_to_draft(context: Context) -> str:
