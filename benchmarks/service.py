@@ -14,6 +14,7 @@ from pathlib import Path
 from arq import ArqRedis
 
 from pipeline_worker.model import ForgeName
+from pipeline_worker.settings.limits import WorkerSettings
 from pipeline_worker.simulator.forges import Account, Repository, SimulatedForge, simulate
 from pipeline_worker.simulator.model import ScriptedModel, scripted_model
 from pipeline_worker.simulator.quiet import is_quiet
@@ -91,7 +92,7 @@ class Served:
 
     @property
     def lanes(self) -> Lanes:
-        return Lanes(self.redis, time.time, 15, 1)
+        return Lanes(self.redis, time.time, WorkerSettings())
 
     async def start(self, *arguments: str, ready: str) -> Process:
         process = await Process.start(self.folder, self.settings, *arguments, ready=ready)

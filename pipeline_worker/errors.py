@@ -13,6 +13,14 @@ class RetryLater(Problem):
         self.after = after
 
 
+class NotNow(Problem):
+    """Nothing is wrong, but the step must wait: until then, or until something wakes its run."""
+
+    def __init__(self, message: str, until: float) -> None:
+        super().__init__(message)
+        self.until = until
+
+
 class NeedsPerson(Problem):
     """Trying again will not help until somebody changes something."""
 

@@ -1,5 +1,6 @@
 """A webhook, reduced to where to look. The forge is asked again before anything is done."""
 
+import hashlib
 from typing import Literal
 
 from pipeline_worker.model import CommentRef, Repo, User, Value
@@ -12,7 +13,14 @@ EventKind = Literal[
     "closed",  # a change was closed or merged
     "comment",  # a comment or a review's body was written; with a `reason`, edited
     "branch",  # a branch moved
+    "issue-opened",
+    "issue",  # anything else about an issue: labels, text, closing, reopening
 ]
+
+
+def wording(title: str, description: str) -> str:
+    """Identifies an issue's text, however a forge spaces it."""
+    return hashlib.sha256(f"{title.split()}{description.split()}".encode()).hexdigest()[:32]
 
 
 class Event(Value):
@@ -24,6 +32,10 @@ class Event(Value):
     actor: User | None = None
     number: int | None = None
     """The change, where the event names one. For `ci` it is only a hint."""
+    issue: int | None = None
+    """The issue, for an event or a comment on one. `number` is then None."""
+    saw: str = ""
+    """The issue's `wording` in the payload, which is what the actor had before them."""
     branch: str = ""
     source: int | None = None
     """Id of the repository that holds `branch`."""

@@ -15,6 +15,7 @@ from pipeline_worker.settings.load import load_settings
 from pipeline_worker.simulator.forges import simulate
 from pipeline_worker.simulator.model import scripted_model
 from pipeline_worker.simulator.quiet import is_quiet
+from pipeline_worker.store.lane import Subject
 from workers.queue.worker import run_worker
 from workers.services import open_services
 
@@ -136,8 +137,9 @@ class World:
 
         await until(quiet, 120)
 
-    async def journal(self, change=None):
-        entries = await self.services.journal.about(self.repo.model, change and change.number)
+    async def journal(self, change=None, *, issue=None):
+        subject = Subject(self.repo.model, "", 0, change and change.number, issue and issue.number)
+        entries = await self.services.journal.about(subject)
         return "\n".join(entry.text for entry in entries)
 
     # The project

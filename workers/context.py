@@ -64,9 +64,7 @@ class Context:
             file, change = await asyncio.gather(forge.read_file(CONFIG_FILE), forge.change(subject.number))
         else:
             file = await forge.read_file(CONFIG_FILE)
-        context = cls(
-            run, lane, Repository(services, subject.repo, subject.number, file), change, stack, save
-        )
+        context = cls(run, lane, Repository(services, subject, file), change, stack, save)
         if not run.latest(Head):
             run.record(
                 "opened", [Head(change.head if change else await context._branch_head())], services.now()
@@ -98,7 +96,7 @@ class Context:
         return value
 
     def note(self, kind: type[V]) -> V | None:
-        """What an earlier run kept about this change."""
+        """What an earlier run kept about this change or issue."""
         return self.lane.note(kind, self.subject)
 
     def keep(self, note: Value) -> None:
@@ -159,6 +157,8 @@ class Context:
 
     async def confirm_head(self, *, reread: bool = True) -> str:
         """Raises `Superseded` unless the branch is at `head`, or at our draft. Returns which commit."""
+        if self.subject.apart:
+            return self.head  # it has only set out from the branch, which is free to move on
         if self._change is None:
             actual = await self._branch_head()
         else:

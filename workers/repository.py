@@ -11,6 +11,7 @@ from pipeline_worker.settings import Settings
 from pipeline_worker.settings.merging import merged
 from pipeline_worker.settings.patterns import matches
 from pipeline_worker.settings.repository import CONFIG_FILE, RepoConfig
+from pipeline_worker.store.lane import Subject
 from pipeline_worker.yamlfile import load_yaml
 from workers.services import Services
 
@@ -29,8 +30,9 @@ async def why_not_served(settings: Settings, forge: Forge) -> str:
 
 
 class Repository:
-    def __init__(self, services: Services, repo: Repo, number: int | None, file: bytes | None) -> None:
+    def __init__(self, services: Services, subject: Subject, file: bytes | None) -> None:
         """`file` is the content of its settings file, if it has one."""
+        repo = subject.repo
         self.services, self.file = services, file
         self.problem = ""
         """What is wrong with that file."""
@@ -46,7 +48,7 @@ class Repository:
         self.shadow = services.settings.shadow or defaults.shadow or self._config.shadow
         self.forge = services.forges.open(repo)
         if self.shadow:
-            self.forge = shadow(self.forge, partial(services.journal.add, "shadow", repo, number))
+            self.forge = shadow(self.forge, partial(services.journal.add, "shadow", subject))
 
     @property
     def config(self) -> RepoConfig:

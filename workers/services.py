@@ -50,7 +50,7 @@ async def open_services(
                 settings=settings,
                 now=now,
                 redis=redis,
-                lanes=Lanes(redis, now, settings.worker.lease_seconds, settings.worker.jobs_per_repository),
+                lanes=Lanes(redis, now, settings.worker),
                 records=Records(redis),
                 journal=Journal(redis, now),
                 ledger=Ledger(redis, now),

@@ -18,6 +18,8 @@ class Request(Value):
     """By the forge's clock."""
     received_at: float = 0
     """By the receiver's."""
+    binds: str = ""
+    """For a decision made on a page or a terminal: the digest of the offer that was on show there."""
 
 
 class Seen(Value):
@@ -35,7 +37,7 @@ class Head(Value):
 
 
 class Draft(Value):
-    """A commit of ours that is not pushed yet."""
+    """A commit of ours that is not pushed yet. There may be more of ours between `base` and it."""
 
     base: str
     commit: str = ""
@@ -51,14 +53,6 @@ class Draft(Value):
     """The key of the same patch with enough lines around it for the guard."""
     merges: str = ""
     """The second parent, for a merge."""
-
-
-class Status(Value):
-    """Where the run stands, in Markdown. The latest one is what people are told."""
-
-    text: str
-    patch: str = ""
-    """The key of a patch to show below it."""
 
 
 class Hushed(Value):

@@ -7,6 +7,21 @@ from cyclopts import App
 from pipeline_worker.errors import BadInput, Problem
 
 COMMANDS = {
+    "run": "Take your uncommitted changes to a merged result.",
+    "resume": "Go on with a run that stopped, or adopt a branch that you pushed by hand.",
+    "review": "Review a branch's open change, answer its threads, and approve it if it is clean.",
+    "fix": "Fix what the comments on a branch's open change ask for.",
+    "status": "Show where a branch's latest run stands.",
+    "sessions": "List this repository's runs, or show one's timeline.",
+    "tui": "Open the terminal UI.",
+    "workflow": "Run, validate, list and show workflow files.",
+    "tasks": "Implement a task list, review the result, and open one draft.",
+    "pipeline": "Carry a request through seven stages, with your decision after each.",
+    "memory": "List and edit what is remembered about a repository.",
+    "doctor": "Check credentials, permissions, Redis, agent and sandbox, with a remedy for each failure.",
+    "token": "Create, list and revoke API tokens.",
+    "export": "Print stored runs, events or the audit trail as JSON Lines.",
+    "completion": "Print the script that completes commands in your shell.",
     "serve": "Run the receiver, a worker and, with no Redis URL, an embedded Redis.",
     "web": "Run only the webhook receiver.\n\nIt needs a Redis URL and a webhook secret.",
     "worker": "Run only a worker.\n\nIt needs a Redis URL, a forge's credentials and a model.",

@@ -1,7 +1,8 @@
 """The agent for each role."""
 
 from contextlib import suppress
-from typing import Protocol, Self, get_args
+from functools import reduce
+from typing import NamedTuple, Protocol, Self, get_args
 
 from pipeline_worker.agents.endpoint import Vendor, find_endpoint, intended_vendor
 from pipeline_worker.agents.protocol import Agent
@@ -9,13 +10,23 @@ from pipeline_worker.agents.roles import overlay
 from pipeline_worker.errors import BadInput
 from pipeline_worker.sandbox.protocol import Mode
 from pipeline_worker.settings import Settings
-from pipeline_worker.settings.agents import AgentSettings, Role
+from pipeline_worker.settings.agents import AgentName, AgentSettings, Role
+from pipeline_worker.settings.patterns import matches
+from pipeline_worker.settings.repository import RepoAccess
 
 ROLES: tuple[Role, ...] = get_args(Role)
 NO_MODEL = (
     "No model is configured. Set ANTHROPIC_API_KEY or OPENAI_API_KEY, or name a compatible server with "
     "PIPELINE_WORKER_AGENT__BASE_URL and PIPELINE_WORKER_AGENT__MODEL."
 )
+
+
+class Choice(NamedTuple):
+    """What a workflow may ask for. It can name no program, address or key."""
+
+    agent: str = ""
+    """One of the operator's `agents`, or a kind such as `claude`."""
+    model: str = ""
 
 
 class ManagedAgent(Agent, Protocol):
@@ -46,15 +57,29 @@ class Agents:
         for _settings, agent in self._agents:
             await agent.close()
 
-    def settings_for(self, role: Role) -> AgentSettings:
-        return overlay(self._settings.agent, self._settings.roles.get(role, AgentSettings()))
+    def settings_for(self, role: Role, repo: str = "", choice: Choice | None = None) -> AgentSettings:
+        """`repo` is a repository's path."""
+        general, choice = self._settings, choice or Choice()
+        own = [one for pattern, one in general.repositories.access.items() if repo and matches(repo, pattern)]
+        scopes: list[Settings | RepoAccess] = [general, *own]
+        layers = [layer for one in scopes for layer in (one.agent, one.roles.get(role))]
+        layers += [self._named(choice.agent), AgentSettings(model=choice.model) if choice.model else None]
+        return reduce(overlay, filter(None, layers), AgentSettings())
 
-    def for_role(self, role: Role, *, execute: bool = True) -> Agent:
+    def _named(self, name: str) -> AgentSettings | None:
+        known = {one: AgentSettings(name=one) for one in get_args(AgentName)} | self._settings.agents
+        if name and name not in known:
+            raise BadInput(f"There is no agent `{name}`. Choose from {', '.join(sorted(known))}.")
+        return known.get(name)
+
+    def for_role(
+        self, role: Role, repo: str = "", choice: Choice | None = None, *, execute: bool = True
+    ) -> Agent:
         """Raises `BadInput` if the role's settings are incomplete.
 
         Pass `execute=False` for a fork's code: the built-in agent stands in for a program that has a model.
         """
-        settings = self.settings_for(role)
+        settings = self.settings_for(role, repo, choice)
         endpoint = None if execute else find_endpoint(settings, self._vendor_keys)
         if endpoint and settings.name != "builtin":
             same_model = {"name": "builtin", "model": endpoint.model, "api": endpoint.api}
@@ -76,7 +101,9 @@ class Agents:
 
     def secrets(self) -> list[str]:
         """Every configured model key, used or not, for redaction."""
-        sections = [self._settings.agent, *self._settings.roles.values()]
+        holders: list[Settings | RepoAccess] = [self._settings, *self._settings.repositories.access.values()]
+        sections = [section for one in holders for section in (one.agent, *one.roles.values())]
+        sections += self._settings.agents.values()
         own = [secret for section in sections for secret in (section.api_key, section.proxy_url) if secret]
         return sorted({*self._vendor_keys.values(), *(secret.get_secret_value() for secret in own)})
 

@@ -35,6 +35,7 @@ class WorkflowFile(Arguments):
     name: str
     report: str = ""
     superseded: WhenSuperseded = "stop"
+    long: bool = False
     steps: list[StepFile] = Field(min_length=1)
 
 
@@ -69,7 +70,8 @@ class _Compiler:
         file = load_yaml(WorkflowFile, self.sources[self.name], f"{self.name}.yml")
         if file.report:
             self._require(file.report, self.actions, "action", ("report",))
-        return Workflow(file.name, self._graph(file.steps, ("steps",)), file.report, file.superseded)
+        steps = self._graph(file.steps, ("steps",))
+        return Workflow(file.name, steps, file.report, file.superseded, file.long)
 
     def _graph(self, files: list[StepFile], path: KeyPath) -> tuple[Step, ...]:
         ids = [file.id for file in files]

@@ -1,6 +1,7 @@
 """A run: a snapshot of its workflow, where it stands, and all that its steps have produced."""
 
 import builtins
+import secrets
 from collections.abc import Iterable
 from typing import Literal, TypeVar
 
@@ -16,6 +17,10 @@ State = Literal["running", "waiting", "parked", "done", "failed", "stopped"]
 MAX_RESTARTS = 3
 PARKED_SECONDS = 30 * 86400
 OUTDATED = "I have been upgraded since this began, and cannot go on with it. Ask me again."
+
+
+def new_run_id() -> str:
+    return secrets.token_hex(8)
 
 
 class Output(Value):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from pipeline_worker.engine.action import Action, Done, Wait
 from pipeline_worker.engine.run import Run
 from pipeline_worker.engine.workflow import ENDINGS, EXHAUSTED, Each, Step
-from pipeline_worker.errors import NeedsPerson, Problem, RetryLater, Superseded, cause_of
+from pipeline_worker.errors import NeedsPerson, NotNow, Problem, RetryLater, Superseded, cause_of
 
 log = structlog.get_logger()
 
@@ -53,6 +53,8 @@ class Walker(Generic[C]):
     """Once set, the walk returns early and leaves the run as it was before its unfinished step."""
     outages: tuple[type[Exception], ...] = ()
     """The store's errors that will pass."""
+    admit: Callable[[C, Action[C]], Awaitable[None]] | None = None
+    """Called before each action, which it can hold back by raising."""
 
     async def walk(self, run: Run, open: Callable[[], Awaitable[C]]) -> None:
         """`open` gives the run's context. Its faults count as the step's."""
@@ -129,8 +131,13 @@ class Walker(Generic[C]):
         if step.each:
             return await self._join(context, step.each)
         action = self.actions[step.uses]
-        work = action.perform(context, action.arguments.model_validate(step.arguments))
-        return await (self._unless_interrupted(work) if action.slow else work)
+        try:
+            if self.admit:
+                await self.admit(context, action)
+            work = action.perform(context, action.arguments.model_validate(step.arguments))
+            return await (self._unless_interrupted(work) if action.slow else work)
+        except NotNow as reason:
+            return Wait(reason.until, note=str(reason))
 
     async def _unless_interrupted(self, work: Awaitable[Done | Wait]) -> Done | Wait:
         task, interrupted = asyncio.ensure_future(work), asyncio.ensure_future(self.interrupt.wait())

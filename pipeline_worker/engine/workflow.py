@@ -35,6 +35,8 @@ class Workflow(Value):
     report: str = ""
     """The action that tells people where the run stands, whenever it comes to rest."""
     superseded: WhenSuperseded = "stop"
+    long: bool = False
+    """It has larger limits, and waits its turn so that short work never waits for it."""
 
     def step(self, id: str) -> Step:
         return next(step for step in self.steps if step.id == id)

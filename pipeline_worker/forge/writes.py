@@ -5,6 +5,7 @@ import re
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from pipeline_worker.errors import NotFound
 from pipeline_worker.forge.protocol import Forge
@@ -12,6 +13,7 @@ from pipeline_worker.model import Change, Comment, CommentRef, LineComment, Thre
 from pipeline_worker.text.outgoing import outgoing, plain
 
 MARKER = re.compile(r"<!-- pipeline-worker:(\S+) -->\s*\Z")
+LOGIN = re.compile(r"[\w.-]+(?:/[\w.-]+)*")
 MAX_TITLE = 200
 
 
@@ -37,19 +39,31 @@ class Writes:
         return [comment for comment in comments if comment.author.id == us.id and key_of(comment) == key]
 
     async def ensure_comment(
-        self, number: int, key: str, text: str, known: CommentRef | None = None
+        self,
+        number: int,
+        key: str,
+        text: str,
+        known: CommentRef | None = None,
+        *,
+        issue: bool = False,
+        notify: Collection[str] = (),
     ) -> Comment:
-        """One top-level comment for `key`, edited in place. `known` saves looking for it."""
+        """One top-level comment for `key`, edited in place. `known` saves looking for it.
+
+        `notify` holds logins from settings. They are the only mentions that stay live.
+        """
+        body = self._body(text, key, " ".join(f"@{name}" for name in notify if LOGIN.fullmatch(name)))
         if known:
             with suppress(NotFound):
-                return await self.forge.edit(known, self._body(text, key))
-        comments = await self.forge.comments(number)
-        return await self._ensure(number, comments, key, text, lambda body: self.forge.post(number, body))
+                return await self.forge.edit(known, body)
+        said = await self.forge.comments(number, issue=issue)
+        return await self._ensure(said, key, body, partial(self.forge.post, number, issue=issue))
 
     async def ensure_reply(self, thread: Thread, threads: Iterable[Thread], key: str, text: str) -> Comment:
         """One answer for `key`, edited in place. `threads` is the whole conversation, freshly read."""
-        number = thread.comments[0].ref.number
-        return await self._ensure(number, said_in(threads), key, text, lambda b: self.forge.reply(thread, b))
+        return await self._ensure(
+            said_in(threads), key, self._body(text, key), partial(self.forge.reply, thread)
+        )
 
     async def ensure_answer(
         self, to: CommentRef, key: str, text: str, *, start_thread: bool = True
@@ -58,12 +72,14 @@ class Writes:
 
         A reply makes a lone GitLab comment a thread, which can block merging. `start_thread` allows that.
         """
+        if to.place == "issue":
+            return await self.ensure_comment(to.number, key, text, issue=True)
         threads = await self.forge.threads(to.number)
         for thread in threads:
             if thread.holds(to) and (start_thread or thread.resolvable):
                 return await self.ensure_reply(thread, threads, key, text)
         return await self._ensure(
-            to.number, said_in(threads), key, text, lambda b: self.forge.post(to.number, b)
+            said_in(threads), key, self._body(text, key), partial(self.forge.post, to.number)
         )
 
     async def ensure_review(
@@ -96,24 +112,23 @@ class Writes:
         await self.forge.withdraw_approval(number, self._body(reason, "withdrawn"))
 
     async def _ensure(
-        self, number: int, said: list[Comment], key: str, text: str, post: Callable[[str], Awaitable[Comment]]
+        self, said: list[Comment], key: str, body: str, post: Callable[[str], Awaitable[Comment]]
     ) -> Comment:
-        body = self._body(text, key)
         if found := await self.ours(said, key):
             return found[0] if found[0].body == body else await self.forge.edit(found[0].ref, body)
         posted = await post(body)
-        await self._remove_duplicates(number, [key])
+        await self._remove_duplicates(posted.ref.number, [key], issue=posted.ref.place == "issue")
         return posted
 
-    async def _remove_duplicates(self, number: int, keys: Iterable[str]) -> None:
+    async def _remove_duplicates(self, number: int, keys: Iterable[str], *, issue: bool = False) -> None:
         if self.wary:
-            said = said_in(await self.forge.threads(number))
+            forge = self.forge
+            said = await forge.comments(number, issue=True) if issue else said_in(await forge.threads(number))
             later = [comment for key in keys for comment in (await self.ours(said, key))[1:]]
             # A submitted review's body cannot be deleted.
-            await asyncio.gather(*(self.forge.delete(c.ref) for c in later if c.ref.place != "review"))
+            await asyncio.gather(*(forge.delete(c.ref) for c in later if c.ref.place != "review"))
 
-    def _body(self, text: str, key: str) -> str:
-        marker = f"\n\n<!-- pipeline-worker:{key} -->"
-        return (
-            outgoing(text, limit=self.forge.dialect.max_body - len(marker), secrets=self.secrets()) + marker
-        )
+    def _body(self, text: str, key: str, live: str = "") -> str:
+        """`live` is our own last line, which the forge is meant to act on."""
+        end = f"\n\n{live}" * bool(live) + f"\n\n<!-- pipeline-worker:{key} -->"
+        return outgoing(text, limit=self.forge.dialect.max_body - len(end), secrets=self.secrets()) + end

@@ -7,8 +7,11 @@ from pydantic import Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from pipeline_worker.settings.agents import AgentSettings, Role
+from pipeline_worker.settings.dashboard import DashboardSettings
 from pipeline_worker.settings.forges import GitHubSettings, GitLabSettings
 from pipeline_worker.settings.limits import Limits, WorkerSettings
+from pipeline_worker.settings.local import LocalSettings
+from pipeline_worker.settings.polling import PollSettings
 from pipeline_worker.settings.repository import Repositories
 from pipeline_worker.settings.sandbox import SandboxSettings
 
@@ -23,10 +26,14 @@ class Settings(BaseSettings):
     gitlab: GitLabSettings = GitLabSettings()
     agent: AgentSettings = AgentSettings()
     roles: dict[Role, AgentSettings] = {}
+    agents: dict[str, AgentSettings] = {}
     sandbox: SandboxSettings = SandboxSettings()
     limits: Limits = Limits()
     worker: WorkerSettings = WorkerSettings()
     repositories: Repositories = Repositories()
+    poll: PollSettings = PollSettings()
+    local: LocalSettings = LocalSettings()
+    dashboard: DashboardSettings = DashboardSettings()
     shadow: bool = False
     anthropic_api_key: SecretStr | None = Field(None, validation_alias="ANTHROPIC_API_KEY")
     openai_api_key: SecretStr | None = Field(None, validation_alias="OPENAI_API_KEY")

@@ -4,6 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from pipeline_worker.settings.agents import AgentSettings, Role
+from pipeline_worker.settings.forges import Token
+from pipeline_worker.settings.issues import IssueSettings
 from pipeline_worker.settings.review import PathSettings, ReviewSettings
 from pipeline_worker.settings.section import AnyCase, Section
 
@@ -53,6 +56,7 @@ class RepoConfig(Section):
     checks: list[CheckSettings] | None = Field(None, description="Run before a push. Detected if left out.")
     setup: str | None = Field(None, description="Installs dependencies. Detected if left out.")
     review: ReviewSettings = ReviewSettings()
+    issues: IssueSettings = IssueSettings()
     paths: list[PathSettings] = Field([], description="Settings for parts of the repository; later ones win.")
     protected: list[str] = Field([], description="More gitignore patterns that only a person may let change.")
     trusted_bots: list[str] = Field([], description="Logins of bots whose comments `fix` may act on.")
@@ -61,7 +65,18 @@ class RepoConfig(Section):
         "squash", description="For `merge`."
     )
     budget: BudgetSettings = BudgetSettings()
+    long_jobs: int | None = Field(
+        None, ge=1, description="Issues and other long work in hand at once, up to the operator's limit."
+    )
     shadow: bool = Field(False, description="Do everything, write nothing, and record what would be written.")
+
+
+class RepoAccess(Section):
+    """What only the operator can set for a repository."""
+
+    token: Token = Field(None, description="A forge token to use in place of the general one.")
+    agent: AgentSettings = AgentSettings()
+    roles: dict[Role, AgentSettings] = {}
 
 
 class Repositories(Section):
@@ -70,3 +85,4 @@ class Repositories(Section):
     )
     exclude: list[str] = Field([], description="Path patterns never to serve.")
     defaults: dict[str, RepoConfig] = Field({}, description="Repository settings by pattern; later ones win.")
+    access: dict[str, RepoAccess] = Field({}, description="Tokens and agents by pattern; later ones win.")

@@ -7,7 +7,8 @@ import structlog
 from arq import ArqRedis
 from msgspec import json
 
-from pipeline_worker.model import Repo, Value
+from pipeline_worker.model import Value
+from pipeline_worker.store.lane import Subject
 from pipeline_worker.store.records import RUN_SECONDS
 
 log = structlog.get_logger()
@@ -26,6 +27,7 @@ class Entry(Value, omit_defaults=False):
     number: int | None
     text: str
     run: str = ""
+    issue: int | None = None
     format: Literal[1] = 1
 
 
@@ -33,18 +35,19 @@ class Journal:
     def __init__(self, redis: ArqRedis, now: Callable[[], float]) -> None:
         self._redis, self._now = redis, now
 
-    async def add(self, kind: Kind, repo: Repo, number: int | None, text: str, run: str = "") -> None:
-        log.info(text, kind=kind, repo=repo.path, change=number, **({"run": run} if run else {}))
-        entry = json.encode(Entry(self._now(), kind, repo.path, number, text, run))
+    async def add(self, kind: Kind, about: Subject, text: str, run: str = "") -> None:
+        named = {"change": about.number, "issue": about.issue, "run": run}
+        log.info(text, kind=kind, repo=about.repo.path, **{name: id for name, id in named.items() if id})
+        entry = json.encode(Entry(self._now(), kind, about.repo.path, about.number, text, run, about.issue))
         batch = self._redis.pipeline(transaction=False)
-        for key, kept in ((EVERYTHING, KEPT_IN_ALL), (_key(repo, number), KEPT_FOR_A_CHANGE)):
+        for key, kept in ((EVERYTHING, KEPT_IN_ALL), (_key(about), KEPT_FOR_A_CHANGE)):
             batch.rpush(key, entry)
             batch.ltrim(key, -kept, -1)
             batch.expire(key, RUN_SECONDS)
         await batch.execute()
 
-    async def about(self, repo: Repo, number: int | None) -> list[Entry]:
-        return await self._read(_key(repo, number))
+    async def about(self, subject: Subject) -> list[Entry]:
+        return await self._read(_key(subject))
 
     async def everything(self) -> list[Entry]:
         return await self._read(EVERYTHING)
@@ -54,5 +57,5 @@ class Journal:
         return [json.decode(entry, type=Entry) for entry in stored]
 
 
-def _key(repo: Repo, number: int | None) -> str:
-    return f"{EVERYTHING}:{repo.key}:{number or ''}"
+def _key(subject: Subject) -> str:
+    return f"{EVERYTHING}:{subject.key}"

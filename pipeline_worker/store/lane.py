@@ -1,31 +1,52 @@
-"""A lane is one branch: its runs, its notes, and the signals in its inbox."""
+"""A lane is one branch, issue or piece of work: its runs, its notes, and the signals in its inbox."""
 
 from typing import Literal, TypeVar
 
 from msgspec import Raw, Struct, json
 
 from pipeline_worker.engine.run import Output, Run
+from pipeline_worker.events import Event
 from pipeline_worker.model import Repo, Value
 
 V = TypeVar("V", bound=Value)
 
 
 class Subject(Value):
-    """What a run works on: a change, or a branch that has none."""
+    """What a run works on: a change, an issue, work that has no thread, or else a branch."""
 
     repo: Repo
     branch: str
+    """For an issue or for `work`, the branch that it sets out from."""
     source: int
     """Id of the repository that holds the branch."""
     number: int | None = None
+    """Of the change."""
+    issue: int | None = None
+    work: str = ""
+    """Names work that was started from the command line or the API, and is followed there."""
+
+    @classmethod
+    def named_by(cls, event: Event) -> "Subject":
+        """Enough for its `key`, with no request."""
+        return cls(event.repo, "", event.repo.id, event.number, event.issue)
+
+    @property
+    def apart(self) -> str:
+        """Its name, if it is tied to no branch. No branch can have a colon in its own."""
+        return f"issue:{self.issue}" if self.issue else self.work and f"work:{self.work}"
+
+    @property
+    def thread(self) -> int | None:
+        """The number of the change or issue where people are told."""
+        return self.number or self.issue
 
     @property
     def lane(self) -> str:
-        return f"{self.repo.forge}:{self.source}:{self.branch}"
+        return f"{self.repo.forge}:{self.source}:{self.apart or self.branch}"
 
     @property
     def key(self) -> str:
-        return f"{self.repo.key}:{self.number or 'branch'}"
+        return f"{self.repo.key}:{self.number or self.apart or 'branch'}"
 
 
 SignalKind = Literal[
@@ -35,6 +56,7 @@ SignalKind = Literal[
     "stop",
     "continue",
     "decide",  # a person's word for a run that waits at a gate
+    "control",  # any other command for the runs that are there
 ]
 
 
@@ -49,6 +71,8 @@ class Signal(Value, omit_defaults=False):
     inputs: tuple[Output, ...] = ()
     renews: bool = False
     """A writer's own command or push, which renews the lane's fix attempts."""
+    run: str = ""
+    """For `start`: the id to give the run, where the sender needs to know it."""
     format: Literal[1] = 1
 
     @property

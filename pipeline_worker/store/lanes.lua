@@ -4,6 +4,8 @@
 -- a run's timer, or when its lease lapses. The arq job is only a hint that saves waiting for the sweep.
 local operation, request, job, blob = ARGV[1], cjson.decode(ARGV[2]), ARGV[3], ARGV[4]
 local due, now = 'pw:lanes:due', request.now
+-- Lanes that have a turn for long work, those in line for one, and when each repository last had one.
+local long, long_line, served = 'pw:long:running', 'pw:long:line', 'pw:long:served'
 
 local function state(lane) return 'pw:lane:' .. lane end
 local function lease(lane) return 'pw:lease:' .. lane end
@@ -27,8 +29,54 @@ end
 local function renew()
   redis.call('SET', lease(request.lane), request.token, 'PX', math.floor(request.lease * 1000))
   redis.call('ZADD', due, now + request.lease, request.lane)
-  redis.call('ZADD', 'pw:running:' .. request.repo, now + request.lease, request.lane)
+  local running = redis.call('ZSCORE', long, request.lane) and long or 'pw:running:' .. request.repo
+  redis.call('ZADD', running, now + request.lease, request.lane)
   return redis.call('HGETALL', inbox(request.lane))
+end
+
+local function leave_short_work()
+  redis.call('ZREM', 'pw:running:' .. request.repo, request.lane)
+  local next_in_line = redis.call('ZPOPMIN', 'pw:line:' .. request.repo)[1]
+  if next_in_line then hint(next_in_line) end
+end
+
+-- The oldest in line from the repository that has the fewest turns in hand, and has waited longest for one.
+local function next_for_long_work()
+  local running, held = redis.call('ZRANGE', long, 0, -1), {}
+  if #running >= request.long_cap then return nil end
+  for _, lane in ipairs(running) do
+    local repo = redis.call('HGET', state(lane), 'repo') or ''
+    held[repo] = (held[repo] or 0) + 1
+  end
+  local best, seen = nil, {}
+  for _, entry in ipairs(redis.call('ZRANGE', long_line, 0, -1)) do
+    local repo, lane = string.match(entry, '^(%S+) (.*)$')
+    if not seen[repo] then
+      seen[repo] = true
+      local one = {entry = entry, lane = lane, repo = repo, held = held[repo] or 0}
+      one.served = tonumber(redis.call('HGET', served, repo) or 0)
+      local fits = one.held < tonumber(redis.call('HGET', state(lane), 'long_cap') or 1)
+      if fits and (not best or one.held < best.held or (one.held == best.held and one.served < best.served)) then
+        best = one
+      end
+    end
+  end
+  return best
+end
+
+local function give_long_turns()
+  redis.call('ZREMRANGEBYSCORE', long, '-inf', now)
+  for turn in next_for_long_work do
+    redis.call('ZREM', long_line, turn.entry)
+    redis.call('ZADD', long, now + request.lease, turn.lane)
+    redis.call('HSET', served, turn.repo, redis.call('HINCRBY', served, 'count', 1))
+    local wake = redis.call('HGET', state(turn.lane), 'wake')
+    if wake and not (operation == 'ask_for_long_turn' and turn.lane == request.lane) then
+      local signal = cjson.decode(wake)
+      redis.call('HSET', inbox(turn.lane), signal.slot, signal.body)
+      hint(turn.lane)
+    end
+  end
 end
 
 local operations = {}
@@ -51,6 +99,7 @@ end
 function operations.sweep()
   local lanes = redis.call('ZRANGEBYSCORE', due, '-inf', now, 'LIMIT', 0, 1000)
   for _, lane in ipairs(lanes) do hint(lane) end
+  give_long_turns()
 end
 
 function operations.acquire()
@@ -63,7 +112,7 @@ function operations.acquire()
   local running, line = 'pw:running:' .. request.repo, 'pw:line:' .. request.repo
   redis.call('ZREMRANGEBYSCORE', running, '-inf', now)
   redis.call('ZREM', running, lane)
-  if redis.call('ZCARD', running) >= request.cap then
+  if redis.call('ZCARD', running) >= request.cap and not redis.call('ZSCORE', long, lane) then
     redis.call('ZADD', line, 'NX', now, lane)
     redis.call('ZADD', due, now + request.lease, lane)
     return nil
@@ -77,6 +126,18 @@ end
 
 function operations.beat()
   if holds() then return renew() end
+end
+
+function operations.ask_for_long_turn()
+  if not holds() then return nil end
+  if not redis.call('ZSCORE', long, request.lane) then
+    redis.call('HSET', state(request.lane), 'long_cap', request.cap, 'wake', cjson.encode(request.wake))
+    redis.call('ZADD', long_line, 'NX', now, request.repo .. ' ' .. request.lane)
+    give_long_turns()
+    if not redis.call('ZSCORE', long, request.lane) then return 0 end
+  end
+  leave_short_work()
+  return 1
 end
 
 function operations.save()
@@ -97,9 +158,8 @@ function operations.release()
   else
     redis.call('HDEL', state(lane), 'held')
   end
-  redis.call('ZREM', 'pw:running:' .. request.repo, lane)
-  local next_in_line = redis.call('ZPOPMIN', 'pw:line:' .. request.repo)[1]
-  if next_in_line then hint(next_in_line) end
+  leave_short_work()
+  if redis.call('ZREM', long, lane) == 1 then give_long_turns() end
   local timer = request.due ~= cjson.null and request.due
   if redis.call('EXISTS', inbox(lane)) == 1 or (timer and timer <= now) then
     hint(lane)

@@ -12,6 +12,7 @@ from arq.jobs import serialize_job
 from msgspec import json
 
 from pipeline_worker.engine.walk import Abandon
+from pipeline_worker.settings.limits import WorkerSettings
 from pipeline_worker.store.jobs import LANE_QUEUE, ROUTING_QUEUE, serialize
 from pipeline_worker.store.lane import Lane, Signal, Subject
 
@@ -23,9 +24,9 @@ class LeaseLost(Abandon):
 
 
 class Lanes:
-    def __init__(self, redis: ArqRedis, now: Callable[[], float], lease: float, per_repository: int) -> None:
-        self._redis, self._now, self._per_repository = redis, now, per_repository
-        self.lease_seconds = lease
+    def __init__(self, redis: ArqRedis, now: Callable[[], float], limits: WorkerSettings) -> None:
+        self._redis, self._now, self._limits = redis, now, limits
+        self.lease_seconds = limits.lease_seconds
         self._script = redis.register_script((files(__package__) / "lanes.lua").read_text())
 
     @staticmethod
@@ -34,17 +35,9 @@ class Lanes:
 
     async def send(self, signals: Iterable[Signal], *, ack: str = "") -> None:
         """Append to inboxes and, in the same step, finish the routing job `ack`."""
-        entries = [
-            {
-                "lane": signal.subject.lane,
-                "repo": signal.subject.repo.key,
-                "slot": signal.slot,
-                "body": json.encode(signal).decode(),
-                "idle": signal.kind == "wake",  # worth nothing to a lane where no run waits
-            }
-            for signal in signals
-        ]
-        await self.call("send", signals=entries, ack=ack, ack_queue=ROUTING_QUEUE)
+        await self.call(
+            "send", signals=[_entry(signal) for signal in signals], ack=ack, ack_queue=ROUTING_QUEUE
+        )
 
     async def sweep(self) -> None:
         """Queue the lanes whose timer has come, whose worker has died, or whose job was lost."""
@@ -52,7 +45,7 @@ class Lanes:
 
     async def acquire(self, lane: str) -> "Lease | None":
         """None when it is taken, or its repository has its share of workers. It is offered again later."""
-        granted = await self.call("acquire", lane=lane, cap=self._per_repository)
+        granted = await self.call("acquire", lane=lane, cap=self._limits.jobs_per_repository)
         if granted is None:
             return None
         token, repo, held, state, inbox = granted
@@ -76,15 +69,16 @@ class Lanes:
 
     async def follow(self, follower: Subject, followed: Subject) -> None:
         """Have `follower` woken once, at the next news of `followed`."""
-        key, batch = f"pw:followers:{followed.lane}", self._redis.pipeline()
-        batch.sadd(key, json.encode(follower))
-        batch.expire(key, IDLE_LANE_SECONDS)
+        batch = self._redis.pipeline()
+        for key in _followers(followed):
+            batch.sadd(key, json.encode(follower))
+            batch.expire(key, IDLE_LANE_SECONDS)
         await batch.execute()
 
     async def wake_followers(self, followed: Subject) -> None:
-        key, batch = f"pw:followers:{followed.lane}", self._redis.pipeline()
-        batch.smembers(key)
-        batch.delete(key)
+        keys, batch = _followers(followed), self._redis.pipeline()
+        batch.sunion(keys)
+        batch.delete(*keys)
         followers, _ = await batch.execute()
         if followers:
             await self.send(Signal("wake", json.decode(one, type=Subject), self._now()) for one in followers)
@@ -92,7 +86,7 @@ class Lanes:
     async def call(self, operation: str, blob: bytes = b"", **request: object) -> Any:
         real_ms = int(time.time() * 1000)
         request |= {"now": self._now(), "real_ms": real_ms, "lease": self.lease_seconds}
-        request |= {"queue": LANE_QUEUE, "job_prefix": job_key_prefix}
+        request |= {"queue": LANE_QUEUE, "job_prefix": job_key_prefix, "long_cap": self._limits.long_jobs}
         job = serialize_job("work", (), {}, None, real_ms, serializer=serialize)
         return await self._script(args=[operation, json.encode(request), job, blob])
 
@@ -131,6 +125,13 @@ class Lease:
     async def save(self) -> None:
         self.take(await self._call("save", json.encode(self.lane), handled=self._handled))
 
+    async def ask_for_long_turn(self, wake: Signal, per_repository: int) -> bool:
+        """Held until the release. If refused, the lane is in line and gets `wake` when its turn comes."""
+        granted = await self._call("ask_for_long_turn", wake=_entry(wake), cap=per_repository)
+        if granted is None:
+            raise LeaseLost(self.key)
+        return bool(granted)
+
     async def release(self, due: float | None, *, in_mid_step: bool = False) -> None:
         await self._call("release", due=due, keep=IDLE_LANE_SECONDS, in_mid_step=in_mid_step)
 
@@ -145,6 +146,21 @@ class Lease:
         return await self.lanes.call(
             operation, blob, lane=self.key, repo=self.repo, token=self.token, **request
         )
+
+
+def _entry(signal: Signal) -> dict[str, object]:
+    return {
+        "lane": signal.subject.lane,
+        "repo": signal.subject.repo.key,
+        "slot": signal.slot,
+        "body": json.encode(signal).decode(),
+        "idle": signal.kind == "wake",  # worth nothing to a lane where no run waits
+    }
+
+
+def _followers(subject: Subject) -> list[str]:
+    """An event may name only the branch, or only the change."""
+    return [f"pw:followers:{subject.lane}", *[f"pw:followers:of:{subject.key}"] * bool(subject.number)]
 
 
 def _decode(state: bytes | None) -> Lane:

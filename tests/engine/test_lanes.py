@@ -6,6 +6,7 @@ import time
 import pytest
 
 from pipeline_worker.model import Repo
+from pipeline_worker.settings.limits import WorkerSettings
 from pipeline_worker.store.connection import connect
 from pipeline_worker.store.jobs import LANE_QUEUE
 from pipeline_worker.store.lane import Signal, Subject
@@ -25,7 +26,7 @@ async def redis(redis_url):
 
 @pytest.fixture
 def lanes(redis):
-    return Lanes(redis, time.time, lease=15, per_repository=2)
+    return Lanes(redis, time.time, WorkerSettings(jobs_per_repository=2))
 
 
 def signal(branch="a", at=0, repo=REPO, **fields):

@@ -38,7 +38,7 @@ def test_stop_holds_back_work_that_was_routed_before_it_was_obeyed_but_no_tidyin
     lane.keep(Stopped("stopped", 10), subject)
 
     signal = Signal("start", subject, at, workflow=workflow, inputs=(Output.of(Seen(change, None, at)),))
-    Inbox(lane, bundled().workflows, 12).obey(signal)
+    Inbox(lane, bundled(), 12).obey(signal)
 
     assert bool(lane.runs) == starts
 

@@ -24,4 +24,5 @@ BRANCHES = Feature(
         "merge": Verb("merge", "Merge this commit once its CI is green, through the queue if there is one."),
     },
     on_event,
+    after_stop="cancel-merge",
 )

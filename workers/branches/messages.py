@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from pipeline_worker.agents.prompts import paragraphs
+from pipeline_worker.standing import Status
 from pipeline_worker.text.markdown import code, prose
 from workers.steps.push import Pushed
 from workers.steps.report import listed
-from workers.values import Status
 
 
 def cannot_update(barrier: str) -> Status:

@@ -8,12 +8,12 @@ from pipeline_worker.distill import Distilled, clean, distill, merge, same_cause
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.model import Ci, Job, Value
 from pipeline_worker.settings.patterns import matches
+from pipeline_worker.standing import Status
 from pipeline_worker.store.records import DAY
 from pipeline_worker.text.secrets import redact
 from workers.ci import messages
 from workers.context import Context
 from workers.steps.push import is_queued
-from workers.values import Status
 
 MAX_JOBS = 24
 """A wide matrix mostly repeats itself. Further jobs are named, and read in a later attempt if they last."""

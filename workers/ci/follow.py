@@ -5,6 +5,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from pipeline_worker.engine.action import Arguments, Done, Wait, action
+from pipeline_worker.standing import Status
 from pipeline_worker.store.lane import Subject
 from pipeline_worker.store.records import DAY
 from pipeline_worker.text.markdown import code
@@ -13,7 +14,6 @@ from workers.ci.compare import Shared, target_of
 from workers.ci.incidents import Incident, fix_branch, incident_for, still_stands
 from workers.ci.watch import change_in_ci, wait_saying
 from workers.context import Context
-from workers.values import Status
 
 FOLLOW_SECONDS = 14 * DAY
 LOOK_SECONDS = 3600

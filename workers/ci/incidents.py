@@ -137,9 +137,7 @@ async def report_incident(context: Context, arguments: Arguments) -> Done:
     """A branch has no thread, so the news goes to the journal and to the changes that wait for it."""
     incident, run = context.latest(Incident), context.run
     if run.state in ("failed", "parked") and (text := await standing(context)):
-        await context.services.journal.add(
-            "progress", context.subject.repo, None, run.problem or text, run.id
-        )
+        await context.services.journal.add("progress", context.subject, run.problem or text, run.id)
     if run.state == "parked":
         run.stop("Nobody can say `continue` on a branch.", context.now())
     if incident and run.state in ("failed", "stopped"):

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.model import Ci
+from pipeline_worker.standing import Status
 from pipeline_worker.text.markdown import code, fenced, link, prose
 from workers.steps.report import counted, listed
-from workers.values import Status
 
 FIX_CI = "`@pipeline-worker fix ci`"
 UPDATE = "`@pipeline-worker update`"

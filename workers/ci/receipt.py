@@ -5,6 +5,7 @@ from collections import defaultdict
 from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.model import Value
+from pipeline_worker.standing import consent_to
 from pipeline_worker.text.markdown import code, link, prose
 from workers.ci import messages
 from workers.ci.attempts import Attempt
@@ -12,7 +13,6 @@ from workers.ci.diagnosis import Diagnosis, Failure
 from workers.ci.repair import Explained
 from workers.context import Context
 from workers.steps.checks import Verdict
-from workers.steps.gate import consent_to
 from workers.steps.guard import Objection
 from workers.steps.push import Pushed
 from workers.steps.report import Told, footer, listed, standing, tell_in_status_comment

@@ -5,15 +5,15 @@ from msgspec.structs import replace
 from pipeline_worker.engine.action import Arguments, Done, Wait, action
 from pipeline_worker.errors import NeedsPerson, Refused
 from pipeline_worker.model import Branch, Ci, Value
+from pipeline_worker.standing import Status
 from pipeline_worker.store.records import DAY
 from workers.ci import messages
 from workers.ci.attempts import tried_patches
 from workers.ci.diagnosis import Diagnosis, Flake, Handled, Red, Reran, failed_jobs, is_news
 from workers.context import Context
-from workers.queue.inbox import twins_of
+from workers.runs import twins_of
 from workers.steps.push import Pushed
 from workers.steps.report import listed
-from workers.values import Status
 
 POLL_SECONDS = 300
 """Webhooks wake a run. Looking after this long, then ever less often, makes up for lost ones."""

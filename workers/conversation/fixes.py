@@ -12,6 +12,7 @@ from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.errors import Refused
 from pipeline_worker.forge.api import settle
 from pipeline_worker.model import Thread, User, Value
+from pipeline_worker.standing import Status
 from pipeline_worker.text.markdown import code, prose
 from workers.context import Context
 from workers.conversation.tasks import DealtWith, Tasks
@@ -29,7 +30,7 @@ from workers.steps.guard import objection_to_draft
 from workers.steps.push import Pushed
 from workers.steps.report import listed
 from workers.steps.threads import answer_key, in_answer_to, is_finding, thread_holding, thread_section
-from workers.values import Draft, Status
+from workers.values import Draft
 
 ThreadVerdict = Literal["fixed", "declined", "no-action"]
 MAX_REMEMBERED = 1000

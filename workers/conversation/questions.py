@@ -7,12 +7,13 @@ from pydantic import BaseModel, Field
 from pipeline_worker.agents.prompts import cut_middle, paragraphs
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.errors import NeedsPerson
+from pipeline_worker.standing import Status
 from pipeline_worker.text.markdown import prose
 from workers.context import Context
 from workers.routing.messages import why
 from workers.steps.agent import describe_change, diff_section, prompt_file, section, take_turn
 from workers.steps.threads import public, thread_holding, thread_section
-from workers.values import Request, Status
+from workers.values import Request
 
 MAX_ANSWER_CHARS = 8000
 MAX_RECORD_CHARS = 6000
@@ -27,7 +28,7 @@ async def answer_question(context: Context, arguments: Arguments) -> Done:
     request, us = context.need(Request), (await context.forge.identity()).user
     threads, diff = await asyncio.gather(context.forge.threads(context.change.number), diff_section(context))
     thread = request.comment and thread_holding(threads, request.comment)
-    record = why(await context.services.journal.about(context.subject.repo, context.subject.number))
+    record = why(await context.services.journal.about(context.subject))
     prompt = paragraphs(
         describe_change(context),
         diff,

@@ -1,42 +1,23 @@
 """What each signal does to a lane's runs. Nothing here touches the network."""
 
-import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from pipeline_worker.engine.run import Output, Run
-from pipeline_worker.engine.workflow import Workflow
+from pipeline_worker.engine.run import Output, Run, new_run_id
+from pipeline_worker.standing import Status
 from pipeline_worker.store.lane import Lane, Signal, Subject
-from workers.context import subject_of
+from workers.catalogue import Catalogue
+from workers.runs import active_runs, unstarted
 from workers.steps.gate import decide
-from workers.values import Attempts, Head, Hushed, Request, Seen, Status, Stopped
+from workers.values import Attempts, Hushed, Request, Seen, Stopped
 
 COMMANDS_REMEMBERED = 200
-
-
-def active_runs(lane: Lane, subject: Subject) -> list[Run]:
-    return [run for run in lane.runs if not run.ended and subject_of(run).key == subject.key]
-
-
-def twins_of(lane: Lane, run: Run) -> list[Run]:
-    """Older runs of the same workflow on the same change, ended or not."""
-    older, key = lane.runs[: lane.runs.index(run)], subject_of(run).key
-    return [r for r in older if r.workflow.name == run.workflow.name and subject_of(r).key == key]
-
-
-def matters(run: Run) -> bool:
-    """Whether it has begun, or somebody asked for it."""
-    return bool(run.outputs(Head.__name__) or run.outputs(Request.__name__))
-
-
-def unstarted(run: Run) -> bool:
-    return len(run.history) == 1
 
 
 @dataclass(frozen=True)
 class Inbox:
     lane: Lane
-    workflows: Mapping[str, Workflow]
+    catalogue: Catalogue
     now: float
 
     def obey(self, signal: Signal) -> None:
@@ -55,8 +36,9 @@ class Inbox:
             case "continue":
                 self._continue(signal, runs)
             case "decide":
-                if refusal := decide(runs, signal.input(Request), signal.at, self.now):
-                    self._answer(signal, refusal)
+                self._answer(signal, decide(runs, signal.input(Request), signal.at, self.now))
+            case "control":
+                self._control(signal, runs)
             case "wake" | "moved":
                 # A branch can carry several changes, and an event may not say which one it is about.
                 for run in self.lane.runs:
@@ -78,28 +60,30 @@ class Inbox:
             self.lane.runs = [
                 r for r in self.lane.runs if not (r in twins and unstarted(r) and not r.latest(Request))
             ]
-        self._add(signal.workflow, signal.subject, signal.inputs)
+        self._add(signal.workflow, signal.subject, signal.inputs, signal.run)
 
     def _held_back(self, signal: Signal) -> bool:
         """By a `stop` that routing could not yet know of."""
         stopped = self.lane.note(Stopped, signal.subject)
-        if stopped is None or not self.workflows[signal.workflow].report:
+        if stopped is None or not self.catalogue.workflows[signal.workflow].report:
             return False
-        heads = [one.read(Seen).change.head for one in signal.inputs if one.type == Seen.__name__]
-        return signal.at < stopped.at or (not signal.command and stopped.head in heads)
+        return signal.at < stopped.at or (not signal.command and stopped.head == _head_seen(signal))
 
     def _stop(self, signal: Signal, runs: list[Run]) -> None:
         runs = [run for run in runs if run.workflow.report]  # the others are brief, and only tidy up
         for run in runs:
             self._hush(run, "A maintainer asked me to.")
-        self.lane.keep(Stopped(signal.input(Seen).change.head, signal.at), signal.subject)
-        self._add("cancel-merge", signal.subject, ())
+        self.lane.keep(Stopped(_head_seen(signal) or "", signal.at), signal.subject)
         done = (
             f"Stopped {', '.join(f'`{run.workflow.name}`' for run in runs)}."
             if runs
             else "Nothing was running."
         )
-        self._answer(signal, f"{done} I will start nothing here until the next push or command.")
+        if signal.subject.number:
+            done += " I will start nothing here until the next push or command."
+            for workflow in self.catalogue.after_stop:
+                self._add(workflow, signal.subject, ())
+        self._answer(signal, done)
 
     def _continue(self, signal: Signal, runs: list[Run]) -> None:
         parked = [run for run in runs if run.state == "parked"]
@@ -108,16 +92,28 @@ class Inbox:
         if not parked:
             self._answer(signal, "Nothing is paused here, so there is nothing to continue.")
 
+    def _control(self, signal: Signal, runs: list[Run]) -> None:
+        request = signal.input(Request)
+        if control := self.catalogue.verbs[request.verb].control:
+            self._answer(signal, control(self.lane, runs, request, self.now))
+
     def _hush(self, run: Run, reason: str) -> None:
         run.record("hushed", [Hushed()], self.now)
         run.stop(reason, self.now)
 
     def _answer(self, signal: Signal, text: str) -> None:
-        self._add("answer", signal.subject, (*signal.inputs, Output.of(Status(text))))
+        if text:
+            self._add("answer", signal.subject, (*signal.inputs, Output.of(Status(text))))
 
-    def _add(self, workflow: str, subject: Subject, inputs: Iterable[Output]) -> None:
+    def _add(self, workflow: str, subject: Subject, inputs: Iterable[Output], id: str = "") -> None:
         inputs = (Output.of(subject), *inputs)
-        self.lane.runs.append(Run.start(secrets.token_hex(8), self.workflows[workflow], inputs, self.now))
+        self.lane.runs.append(
+            Run.start(id or new_run_id(), self.catalogue.workflows[workflow], inputs, self.now)
+        )
+
+
+def _head_seen(signal: Signal) -> str | None:
+    return next((one.read(Seen).change.head for one in signal.inputs if one.type == Seen.__name__), None)
 
 
 def _same_wish(earlier: Request | None, later: Request) -> bool:

@@ -9,16 +9,18 @@ from functools import partial
 import structlog
 from msgspec.structs import replace
 
+from pipeline_worker.engine.action import Action
 from pipeline_worker.engine.load import can_run
 from pipeline_worker.engine.run import OUTDATED, Run
 from pipeline_worker.engine.walk import Walker
-from pipeline_worker.errors import Moot, Problem, Superseded, cause_of
+from pipeline_worker.errors import Moot, NotNow, Problem, Superseded, cause_of
 from pipeline_worker.store.lane import Signal
 from pipeline_worker.store.lanes import Lease, LeaseLost
 from workers.catalogue import Catalogue
 from workers.context import Context, Opener, subject_of
 from workers.queue.consumer import OUTAGES
-from workers.queue.inbox import Inbox, active_runs, matters, twins_of
+from workers.queue.inbox import Inbox
+from workers.runs import active_runs, matters, twins_of
 from workers.services import Services
 from workers.values import Head, Seen
 
@@ -27,13 +29,14 @@ log = structlog.get_logger()
 BEATS_PER_LEASE = 15
 MAX_CRASHES = 3
 SEEN_SECONDS = 1.0
+LINE_SECONDS = 3600
 PAUSED = "Left that alone: `{}` is paused here until a maintainer says `continue`."
 
 
 class Shift:
     def __init__(self, services: Services, catalogue: Catalogue, lease: Lease) -> None:
         self._services, self._catalogue, self._lease, self._lane = services, catalogue, lease, lease.lane
-        self._walker = Walker(catalogue.actions, services.now, self._save, outages=OUTAGES)
+        self._walker = Walker(catalogue.actions, services.now, self._save, outages=OUTAGES, admit=self._admit)
         self._walking: Context | None = None
         self._untouched = True
         """Whether nothing that we did in this shift can have outdated what routing saw."""
@@ -102,8 +105,8 @@ class Shift:
                 raise
             except Exception as error:  # left in the inbox, it would block the lane for good
                 log.error("could not obey a signal", lane=self._lease.key, exc_info=error)
-                subject, text = signal.subject, f"Could not act on `{signal.kind}`: {cause_of(error)}"
-                await self._services.journal.add("decision", subject.repo, subject.number, text)
+                text = f"Could not act on `{signal.kind}`: {cause_of(error)}"
+                await self._services.journal.add("decision", signal.subject, text)
             self._lease.handled(signal)
         for run in [run for run in self._lane.runs if run.due is None]:
             if matters(run):
@@ -112,7 +115,7 @@ class Shift:
         await self._save()
 
     async def _obey(self, signal: Signal) -> None:
-        Inbox(self._lane, self._catalogue.workflows, self._services.now()).obey(signal)
+        Inbox(self._lane, self._catalogue, self._services.now()).obey(signal)
         if signal.kind == "moved":
             for run in active_runs(self._lane, signal.subject):
                 if run.state == "parked":
@@ -149,6 +152,15 @@ class Shift:
         self._walking = context
         return context
 
+    async def _admit(self, context: Context, action: Action[Context]) -> None:
+        for admit in self._catalogue.admissions:
+            await admit(context, action)
+        if action.slow and context.root.workflow.long:
+            now, most = self._services.now(), self._services.settings.worker.long_jobs_per_repository
+            most = min(most, context.config.long_jobs or most)
+            if not await self._lease.ask_for_long_turn(Signal("wake", context.subject, now), most):
+                raise NotNow("Waiting for a turn, as other long work is in hand.", now + LINE_SECONDS)
+
     async def _supersede_if_stale(self, run: Run) -> None:
         if run.minds_being_superseded:
             async with self._opener(run) as open:
@@ -184,7 +196,7 @@ class Shift:
             subject, logged = subject_of(run), set(map(id, self._logged.get(run.id, ())))
             self._logged[run.id] = list(run.history)
             for note in [record.note for record in run.history if record.note and id(record) not in logged]:
-                await self._services.journal.add("progress", subject.repo, subject.number, note, run.id)
+                await self._services.journal.add("progress", subject, note, run.id)
 
     def _notice(self) -> None:
         """Look in the inbox for a reason to drop the work in hand."""

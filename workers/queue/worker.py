@@ -40,5 +40,6 @@ async def run_worker(services: Services) -> None:
         parts.create_task(
             Consumer(services.redis, ROUTING_QUEUE, route, ROUTING_SLOTS, own.lease_seconds).consume()
         )
-        parts.create_task(Consumer(services.redis, LANE_QUEUE, work, own.jobs, own.lease_seconds).consume())
+        slots = own.jobs + own.long_jobs  # so that long work can never take them all
+        parts.create_task(Consumer(services.redis, LANE_QUEUE, work, slots, own.lease_seconds).consume())
         parts.create_task(every(SWEEP_SECONDS, sweep))

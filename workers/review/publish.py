@@ -12,6 +12,7 @@ from pipeline_worker.errors import Refused
 from pipeline_worker.forge.api import settle
 from pipeline_worker.forge.writes import key_of, said_in
 from pipeline_worker.model import LineComment, Thread, User
+from pipeline_worker.standing import Status
 from workers.context import Context
 from workers.review import messages
 from workers.review.approval import confirm_reviewed, withdraw
@@ -21,7 +22,6 @@ from workers.review.rounds import instructed
 from workers.review.values import Approved, Covered, Point, Reviewed, Rounds, Ruling
 from workers.steps.report import Told, footer
 from workers.steps.threads import answer_key, is_ours, thread_holding
-from workers.values import Status
 
 MAX_REMEMBERED = 300
 

@@ -18,6 +18,10 @@ class Verb(NamedTuple):
     """A pattern for words that may follow and change nothing."""
     risky: bool = False
     """It acts in a way that is hard to undo, so any doubt keeps it from running."""
+    shape: str = ""
+    """For a word that also begins ordinary sentences: the pattern that its text must have."""
+    issues_only: bool = False
+    """Elsewhere it is an ordinary word."""
 
 
 THE_CHANGE = r"(?:this|the) (?:pr|mr|pull request|merge request|change)|it|this"
@@ -31,7 +35,17 @@ VERBS = {
     "allow": Verb(objects=THE_PATCH, risky=True),
     "update": Verb(objects="(?:this|the) branch", risky=True),
     "merge": Verb(objects=THE_CHANGE, risky=True),
+    "implement": Verb(takes_text=True, objects="(?:this|the) issue|it|this"),
+    "pipeline": Verb(takes_text=True, flags=("--launch",), issues_only=True),
+    "run": Verb(takes_text=True, shape=r"(?!(?:it|this|that|again)\b\W*\Z)\S+(?:\s+[\w-]+=.*)?|"),
+    "memory": Verb(takes_text=True, shape=r"(?:(?:list|add|edit|remove)\b.*)?"),
+    "approve": Verb(objects="it|this|(?:this|the) (?:plan|stage|result)", risky=True),
+    "deny": Verb(takes_text=True, risky=True),
+    "authorize-oversized": Verb(takes_text=True, risky=True),
+    "add-review-rounds": Verb(takes_text=True, risky=True),
+    "add-agent-runs": Verb(takes_text=True, risky=True),
     "continue": Verb(risky=True),
+    "abandon": Verb(objects="it|this|(?:this|the) pipeline", risky=True),
     "stop": Verb(objects="it", risky=True),
     "why": Verb(),
     "help": Verb(objects="me"),
@@ -80,6 +94,7 @@ NOT_SPOKEN = re.compile(
     r"|<(blockquote|pre|code|kbd|del|s)[ >].*?(?:</\2>|\Z)",
     re.IGNORECASE | re.DOTALL,
 )
+CONTROL_PREFIX = re.compile(r"(?im)^( {0,3})/orchestrator(?=[ \t])")
 LONGEST = 65_536
 """The characters of a comment that are read: all that GitHub allows."""
 MOST_MENTIONS = 20
@@ -100,15 +115,16 @@ def names_of(us: User) -> set[str]:
 
 def mentions_us(text: str, us: User) -> bool:
     """A quick test, which lets through more than `parse_command` does."""
-    return any(f"@{name}".casefold() in text.casefold() for name in names_of(us))
+    handles = ["/orchestrator", *(f"@{name}" for name in names_of(us))]
+    return any(handle.casefold() in text.casefold() for handle in handles)
 
 
-def parse_command(body: str, names: Collection[str]) -> Command | None:
+def parse_command(body: str, names: Collection[str], *, on_issue: bool = False) -> Command | None:
     """The first command in `body` that is addressed to one of `names`; failing that, the first question."""
-    mention = _mention(names)
-    if not mention.search(body):
+    mention, text = _mention(names), _cleaned(body)
+    if not mention.search(text):
         return None
-    commands = _commands(_cleaned(body), mention)
+    commands = _commands(text, mention, on_issue)
     return min(commands, key=lambda command: command.verb not in VERBS, default=None)
 
 
@@ -126,10 +142,10 @@ def _mention(names: Collection[str]) -> re.Pattern[str]:
 
 
 def _cleaned(body: str) -> str:
-    return unix_lines(body[:LONGEST]).removeprefix("\ufeff")
+    return CONTROL_PREFIX.sub(r"\1@pipeline-worker", unix_lines(body[:LONGEST]).removeprefix("\ufeff"))
 
 
-def _commands(text: str, mention: re.Pattern[str]) -> Iterator[Command]:
+def _commands(text: str, mention: re.Pattern[str], on_issue: bool) -> Iterator[Command]:
     spoken = _mask(text)
     for match in islice(mention.finditer(spoken), MOST_MENTIONS):
         above, _, line = spoken[: match.start()].rpartition("\n")
@@ -145,7 +161,7 @@ def _commands(text: str, mention: re.Pattern[str]) -> Iterator[Command]:
                 f"{THANKS.pattern}|[@\0]", above + line, re.I
             ):
                 yield Command("help")
-        elif (command := _read(rest)) and _addressed(command, above, line):
+        elif (command := _read(rest, on_issue)) and _addressed(command, above, line):
             yield command
 
 
@@ -179,18 +195,22 @@ def _mask(text: str) -> str:
     return NOT_SPOKEN.sub(blank, "\n".join(quoted))
 
 
-def _read(rest: str) -> Command | None:
+def _read(rest: str, on_issue: bool) -> Command | None:
     """What the words after the handle ask for."""
     words = REQUEST.sub("", rest, count=1).strip()
     if GREETING.fullmatch(words) or COURTESY.fullmatch(words):
         return None
     question = Command("ask", rest.strip().lstrip(f",:;*_ \n{DASHES}-"))
     for name, verb in VERBS.items():
-        spelled = name.replace(" ", r"[ \t\xa0_-]*(?:the\s+)?")
+        spelled = re.sub("[ -]", lambda _: r"[ \t\xa0_-]*(?:the\s+)?", name)
         if match := _words(rf"{spelled}(?![^\W_]|[-/._{APOSTROPHES}]\w)").match(words):
             after = words[match.end() :]
+            if verb.issues_only and not on_issue:
+                return question
             if verb.takes_text:
-                return _with_text(name, after)
+                command = _with_text(name, after)
+                fits = command and re.fullmatch(verb.shape or ".*", command.text, re.I | re.S)
+                return command if fits or not verb.shape else question
             unsure = verb.risky and "?" in after and not POLITE.search(rest)
             return Command(name) if _stands_alone(name, after) and not unsure else question
     return _near_miss(words) or question

@@ -10,11 +10,12 @@ from pipeline_worker.forge.protocol import Forge
 from pipeline_worker.forge.writes import key_of
 from pipeline_worker.model import Comment, CommentRef
 from pipeline_worker.settings.repository import CONFIG_FILE
-from pipeline_worker.store.lane import Signal, SignalKind
-from workers.feature import Verb
+from pipeline_worker.store.lane import Signal, SignalKind, Subject
+from workers.feature import Place, Verb
 from workers.repository import Repository
 from workers.routing import messages
 from workers.routing.commands import Command, mentions_us, names_of, parse_command
+from workers.routing.issues import issue_situation
 from workers.routing.situation import Situation, subject_for
 from workers.services import Services
 from workers.trust import is_writer
@@ -22,38 +23,39 @@ from workers.values import Request
 
 CONTROLS: dict[str, SignalKind] = {
     "stop": "stop",
+    "abandon": "stop",
     "continue": "continue",
     "allow": "decide",
     "apply": "decide",
+    "approve": "decide",
+    "deny": "decide",
 }
 
 
 async def route_comment(
     services: Services, verbs: Mapping[str, Verb], event: Event, retry: bool
 ) -> list[Signal]:
-    forge, ref = services.forges.open(event.repo), event.comment
+    forge, ref, named = services.forges.open(event.repo), event.comment, Subject.named_by(event)
     us = (await forge.identity()).user
+    # Any comment may be the answer or the feedback that a run waits for.
+    heard = [Signal("wake", named, event.received_at)] if event.issue else []
+    await services.lanes.wake_followers(named)
     if ref is None or not mentions_us(event.text, us):
-        return []
-    if ref.place == "issue":
-        await services.journal.add("decision", event.repo, None, "Ignored a comment on an issue.")
-        return []
-    comment, change, file, actor_may, _ = await asyncio.gather(
+        return heard
+    comment, situation, actor_may = await asyncio.gather(
         forge.comment(ref),
-        forge.change(ref.number),
-        forge.read_file(CONFIG_FILE),
+        (issue_situation if event.issue else _change_situation)(services, event, ref.number, retry),
         is_writer(forge, event.actor),
-        forge.default_branch(),  # the adapter keeps it, which saves the run a round trip
     )
-    repository = Repository(services, event.repo, change.number, file)
-    situation = Situation(event, repository, change, subject_for(event.repo, change), retry)
+    if situation is None:
+        return []
     if comment is None:
         await situation.ignore("a comment", "it was deleted before I read it")
     elif comment.author.id == us.id and (us.bot or key_of(comment)):
         pass  # nothing that we post is a command
     elif reason := await _why_not_a_command(forge, comment):
         await situation.ignore(messages.comment_by(comment), reason)
-    elif (command := parse_command(comment.body, names_of(us))) is None:
+    elif (command := parse_command(comment.body, names_of(us), on_issue=bool(event.issue))) is None:
         await situation.ignore(
             messages.comment_by(comment), "it mentions me in passing, or in a quote or code"
         )
@@ -65,7 +67,18 @@ async def route_comment(
         await _obey(situation, verbs, comment, command)
     else:
         await _refuse(situation, comment)
-    return situation.signals
+    return [*situation.signals, *heard]
+
+
+async def _change_situation(services: Services, event: Event, number: int, retry: bool) -> Situation:
+    forge = services.forges.open(event.repo)
+    change, file, _ = await asyncio.gather(
+        forge.change(number),
+        forge.read_file(CONFIG_FILE),
+        forge.default_branch(),  # the adapter keeps it, which saves the run a round trip
+    )
+    subject = subject_for(event.repo, change)
+    return Situation(event, Repository(services, subject, file), change, subject, retry)
 
 
 async def _why_not_a_command(forge: Forge, comment: Comment) -> str:
@@ -95,22 +108,42 @@ async def _obey(situation: Situation, verbs: Mapping[str, Verb], comment: Commen
         comment.created_at,
         situation.event.received_at,
     )
-    if answer := await _immediate_answer(situation, verbs, command):
+    if answer := await _immediate_answer(situation, verbs, command) or await act_on(
+        situation, verbs, request
+    ):
         await _react(repository.forge, ref)
         await repository.writes(situation.retry).ensure_answer(
             ref, f"answer:{id}", answer, start_thread=False
         )
         return
-    if kind := CONTROLS.get(command.verb):
-        situation.signal(kind, request=request, renews=kind == "continue")
-    else:
-        verb = verbs[command.verb]
-        situation.signal("start", request=request, workflow=verb.workflow, renews=verb.renews)
     await situation.record(f"Took `{command.verb}` from {messages.comment_by(comment)}.")
     # The work starts while the reaction is on its way. Should routing be repeated, the lane knows the id.
     await repository.services.lanes.send(situation.signals)
     situation.signals.clear()
     await _react(repository.forge, ref)
+
+
+async def act_on(situation: Situation, verbs: Mapping[str, Verb], request: Request) -> str:
+    """Add the signals that a writer's request calls for. Returns an answer instead, if it has one at once."""
+    if kind := CONTROLS.get(request.verb):
+        situation.signal(kind, request=request, renews=kind == "continue")
+        return ""
+    verb = verbs.get(request.verb)
+    if verb is None:
+        return f"`{request.verb}` is not available."
+    if _place(situation) not in verb.places:
+        return messages.wrong_place(request.verb, verb.places, situation.repository.forge.dialect.noun)
+    if verb.begin:
+        return await verb.begin(situation, request)
+    if verb.control:
+        situation.signal("control", request=request)
+    else:
+        situation.signal("start", request=request, workflow=verb.workflow, renews=verb.renews)
+    return ""
+
+
+def _place(situation: Situation) -> Place:
+    return "issue" if situation.subject.issue else "change"
 
 
 async def _react(forge: Forge, ref: CommentRef) -> None:
@@ -121,12 +154,11 @@ async def _react(forge: Forge, ref: CommentRef) -> None:
 async def _immediate_answer(situation: Situation, verbs: Mapping[str, Verb], command: Command) -> str:
     repository, change = situation.repository, situation.change
     if command.verb == "help":
-        return messages.help({name: verb.help for name, verb in verbs.items()})
+        return messages.help({name: v.help for name, v in verbs.items() if _place(situation) in v.places})
     if command.verb == "typo":
         return messages.did_you_mean(command.text)
     if command.verb == "why":
-        subject = situation.subject
-        return messages.why(await repository.services.journal.about(subject.repo, subject.number))
+        return messages.why(await repository.services.journal.about(situation.subject))
     if change and change.state != "open" and command.verb != "ask":
         return f"This {repository.forge.dialect.noun} is {change.state}, so I have left it alone."
     if repository.problem and command.verb != "stop":

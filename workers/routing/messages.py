@@ -14,6 +14,8 @@ NOT_A_WRITER = "I take requests only from people with write access to this repos
 CONTROLS_HELP = {
     "apply": "Commit the patch that I have suggested.",
     "allow": "Push the patch that my guard has held.",
+    "approve": "Pass the gate that is waiting.",
+    "deny REASON": "Send back the result that waits at a gate, or drop the patch on show.",
     "continue": "Go on after a pause, with fresh attempts and budget.",
     "stop": "Drop what I am doing here.",
     "why": "List what I did or ignored here, and what decided it.",
@@ -36,6 +38,12 @@ def help(verbs: Mapping[str, str]) -> str:
 
 def did_you_mean(verb: str) -> str:
     return f"Did you mean {code(f'@pipeline-worker {verb}')}? Nothing has run; `help` lists the commands."
+
+
+def wrong_place(verb: str, places: Sequence[str], change_noun: str) -> str:
+    right = "an issue" if "issue" in places else f"a {change_noun}"
+    what = "I answer questions" if verb == "ask" else f"`{verb}` works"
+    return f"{what} only on {right}, so nothing has run. `help` lists what works here."
 
 
 def bad_config(problem: str) -> str:

@@ -17,6 +17,7 @@ from workers.queue.consumer import OUTAGES
 from workers.repository import Repository, why_not_served
 from workers.routing.commands import mentions_us
 from workers.routing.comments import route_comment
+from workers.routing.issues import issue_situation
 from workers.routing.messages import bad_config
 from workers.routing.places import Places, changes_of
 from workers.routing.situation import Situation, subject_for
@@ -44,7 +45,7 @@ class Router:
     async def _route(self, event: Event, job: str, tries: int) -> None:
         # One person's commands keep their order, however long each takes to read.
         turn = self._turns.setdefault(
-            (event.repo.key, event.number) if event.comment else job, asyncio.Lock()
+            Subject.named_by(event).key if event.comment or event.issue else job, asyncio.Lock()
         )
         try:
             async with turn:
@@ -76,6 +77,9 @@ class Router:
             if event.reason:
                 return []
             return await route_comment(self._services, self._catalogue.verbs, event, retry)
+        if event.issue:
+            situation = await issue_situation(self._services, event, event.issue, retry)
+            return await self._consider(situation) if situation else []
         if event.kind == "branch" or (event.kind == "ci" and not event.failed):
             return await self._wakings(forge, event)
         reading = await self._places.read(forge, event)
@@ -86,7 +90,7 @@ class Router:
             )
         signals = []
         for change, subject in reading.places:
-            repository = Repository(self._services, event.repo, subject.number, reading.config)
+            repository = Repository(self._services, subject, reading.config)
             signals += await self._consider(Situation(event, repository, change, subject, retry, read_at))
         return signals
 
@@ -95,12 +99,14 @@ class Router:
         if event.kind == "comment":
             us = (await forge.identity()).user
             named = mentions_us(event.text, us)
-            numbers = [event.number] if named and not (event.actor and event.actor.id == us.id) else []
-        else:
-            numbers = [event.number] if event.number else [c.number for c in await changes_of(forge, event)]
-        for number in numbers:
+            if not named or (event.actor and event.actor.id == us.id):
+                return
+        subjects = [Subject.named_by(event)]
+        if not subjects[0].thread:
+            subjects = [subject_for(event.repo, change) for change in await changes_of(forge, event)]
+        for subject in subjects:
             text = f"Started nothing for {_describe(event)}: {event.reason}."
-            await self._services.journal.add("decision", event.repo, number, text)
+            await self._services.journal.add("decision", subject, text)
 
     async def _wakings(self, forge: Forge, event: Event) -> list[Signal]:
         """Good news starts nothing, so it usually costs no request."""
@@ -116,21 +122,23 @@ class Router:
         event, change = situation.event, situation.change
         if event.kind in ("pushed", "closed"):
             situation.signal("moved", renews=event.kind == "pushed" and await _by_writer(situation))
-            await self._services.lanes.wake_followers(situation.subject)
         else:
             situation.signal("wake")
+        if event.kind != "opened":
+            await self._services.lanes.wake_followers(situation.subject)
         if change is None or change.state == "open":
-            for trigger in self._catalogue.triggers:
+            for trigger in self._catalogue.issue_triggers if situation.issue else self._catalogue.triggers:
                 try:
                     await trigger(situation)
                 except BadInput as error:
                     await situation.ignore(_describe(event), str(error).rstrip("."))
-                    if change and not change.fork and (event.failed or event.labels or event.reviewers):
+                    asked = event.failed or event.labels or event.reviewers
+                    if asked and (situation.issue or (change and not change.fork)):
                         situation.notice("config", bad_config(str(error)))
         return situation.signals
 
     async def _record(self, event: Event, text: str) -> None:
-        await self._services.journal.add("decision", event.repo, event.number, text)
+        await self._services.journal.add("decision", Subject.named_by(event), text)
 
 
 async def _by_writer(situation: Situation) -> bool:

@@ -1,15 +1,16 @@
-"""One event about one change or branch, with what the forge says now. Triggers decide from it."""
+"""One event about one change, issue or branch, with what the forge says now. Triggers decide from it."""
 
 from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
 from pipeline_worker.engine.run import Output
 from pipeline_worker.events import Event
-from pipeline_worker.model import Change, Repo, Value
+from pipeline_worker.model import Change, Issue, Repo, Value
+from pipeline_worker.standing import Status
 from pipeline_worker.store.lane import Signal, SignalKind, Subject
 from workers.repository import Repository
 from workers.trust import is_us
-from workers.values import Invited, Request, Seen, Status, Stopped
+from workers.values import Invited, Request, Seen, Stopped
 
 V = TypeVar("V", bound=Value)
 
@@ -23,12 +24,13 @@ class Situation:
     event: Event
     repository: Repository
     change: Change | None
-    """None for an event on the default branch."""
+    """None for an event on an issue or on the default branch."""
     subject: Subject
     retry: bool
     """Whether an earlier try at routing this event may have written something."""
     read_at: float | None = None
     """When the forge was read, if that was for an earlier event whose outcome is already on record."""
+    issue: Issue | None = None
     signals: list[Signal] = field(default_factory=list)
 
     def signal(
@@ -62,7 +64,7 @@ class Situation:
     async def record(self, text: str) -> None:
         if self.read_at is None:
             journal = self.repository.services.journal
-            await journal.add("decision", self.subject.repo, self.subject.number, text)
+            await journal.add("decision", self.subject, text)
 
     async def note(self, kind: type[V]) -> V | None:
         return (await self.repository.services.lanes.peek(self.subject)).note(kind, self.subject)

@@ -8,6 +8,7 @@ from importlib.resources import files
 
 from pipeline_worker.agents.prompts import cut_middle, paragraphs
 from pipeline_worker.agents.protocol import Agent, Answer, Turn, TurnLog, TurnResult
+from pipeline_worker.agents.roster import Choice
 from pipeline_worker.errors import BadInput
 from pipeline_worker.model import Value
 from pipeline_worker.sandbox.checkout import Checkout
@@ -74,10 +75,15 @@ async def take_turn(
     prompt: str,
     paths: Collection[str] | None = None,
     attachments: Mapping[str, str] | None = None,
+    choice: Choice | None = None,
+    seconds: float | None = None,
 ) -> TurnResult[Answer]:
-    """In a checkout of the draft, or else the head. `paths` (the change's) choose the guidance."""
+    """In a checkout of the draft, or else the head. `paths` (the change's) choose the guidance.
+
+    `choice` puts another agent or model in the role. `seconds` can only shorten the turn.
+    """
     services, secrets = context.services, context.services.secrets()
-    agent = services.agents.for_role(role, execute=not context.fork)
+    agent = services.agents.for_role(role, context.subject.repo.path, choice, execute=not context.fork)
     apart = context.fork and agent.is_program
     if apart and access != "read":
         raise BadInput(NO_AGENT_FOR_FORKS)
@@ -86,7 +92,9 @@ async def take_turn(
     paths = [file.path for file in await context.code.diff()] if paths is None else paths
     rules = prompt_file("workers.steps", "ground-rules")
     system = paragraphs(rules, instructions, await guidance(context, paths), TARGETS_FILES * apart)
-    seconds = services.settings.limits.turn_minutes * 60
+    limits = services.settings.limits
+    longest = 60 * (limits.long_turn_minutes if context.root.workflow.long else limits.turn_minutes)
+    seconds = min(seconds or longest, longest)
     prompt = paragraphs(prompt, _left_out_section(context))
     turn = Turn(system, redact(prompt, secrets), access, answer, seconds, attachments or {})
     if apart:
@@ -137,8 +145,9 @@ async def _kept_for_operators(context: Context, role: Role, agent: str, log: Tur
 
 def _allowance(context: Context) -> Allowance:
     limits, own, run = context.services.settings.limits, context.config.budget, context.root
+    first, cap = (limits.long_run, limits.long_run_cap) if run.workflow.long else (limits.run, limits.run_cap)
     budgets: dict[Scope, Budget] = {
-        "run": Budget(min(own.run or limits.run, limits.run), max(limits.run, limits.run_cap)),
+        "run": Budget(min(own.run or first, first), max(first, cap)),
         "repository": Budget(own.day or limits.repository, limits.repository),
         "overall": Budget(limits.overall, limits.overall),
     }

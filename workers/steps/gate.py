@@ -1,65 +1,80 @@
-"""A patch waits for a person, whose word counts only for the patch that was on show when they wrote it."""
+"""A run waits for a person, whose word counts only for what was on show when they gave it."""
 
+import hashlib
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Literal
 
+from pipeline_worker.engine.action import Wait
 from pipeline_worker.engine.run import Run
+from pipeline_worker.errors import NeedsPerson
 from pipeline_worker.model import Value
-from workers.values import Request, Status
+from pipeline_worker.standing import Consent, Offer, Status, consent_to, open_offer
+from workers.context import Context
+from workers.values import Request
 
 GATE_SECONDS = 7 * 86400
 
 
-class Offer(Value):
-    patch: str
-    verb: Literal["allow", "apply"]
-
-
 class Shown(Value):
-    patch: str
+    digest: str
     forge_time: datetime
     our_time: float
     """The forge's clock has only whole seconds."""
 
 
-class Consent(Value):
-    patch: str
-    verb: str
-    login: str
+def ask(context: Context, title: str, text: str, patch: str = "") -> Consent | Wait:
+    """Put Markdown, and the patch with that key, before a person. A `Wait` until they have decided.
 
-
-def consent_to(run: Run, patch: str) -> Consent | None:
-    return next((consent for consent in reversed(run.all(Consent)) if consent.patch == patch), None)
-
-
-def open_offer(run: Run) -> Offer | None:
-    """The one whose patch the run is showing now."""
-    offer, status = run.latest(Offer), run.latest(Status)
-    if offer is None or status is None or status.patch != offer.patch:
-        return None
-    consent = consent_to(run, offer.patch)
-    answered = consent is not None and consent.verb == offer.verb
-    return offer if run.state in ("waiting", "running") and not answered else None
+    All that the decision is about must be in them, and they must fit in one comment.
+    """
+    run = context.run
+    # A visit's start is in it, so that no earlier decision can count for the same words.
+    digest = hashlib.sha256(repr((run.id, run.step, run.since, title, text, patch)).encode()).hexdigest()
+    if consent := consent_to(run, digest):
+        return consent
+    offer, deadline = Offer(digest, "approve", title), run.since + GATE_SECONDS
+    if context.now() >= deadline:
+        raise NeedsPerson(f"Nobody decided on “{title}” in a week, and I never go on without a decision.")
+    if open_offer(run) == offer:
+        return Wait(deadline)
+    return Wait(deadline, offer, Status(text, patch, digest), note=f"Waiting for a decision on {title}.")
 
 
 def decide(runs: Sequence[Run], request: Request, received_at: float, now: float) -> str:
-    """Record a writer's `allow` or `apply`. Returns why it does not count, if it does not."""
+    """Record a writer's word on an offer. Returns why it does not count, if it does not."""
+    offers = [(offer, run) for run in runs if (offer := open_offer(run))]
+    if request.binds:
+        found = next(((offer, run) for offer, run in offers if offer.digest == request.binds), None)
+        if found is None:
+            return "That is no longer waiting for a decision. Look again at what is on show now."
+        return _record(*found, request, now)
     on_show = [
         (shown, offer, run)
-        for run in runs
-        if (offer := open_offer(run)) and (shown := run.latest(Shown)) and shown.patch == offer.patch
+        for offer, run in offers
+        if (shown := run.latest(Shown)) and shown.digest == offer.digest
     ]
     if not on_show:
-        return f"No patch of mine is waiting here, so there is nothing to {request.verb}."
-    shown, offer, run = max(on_show, key=lambda entry: entry[0].our_time)
-    if request.verb != offer.verb:
-        return f"The patch on show takes `@pipeline-worker {offer.verb}`, not `{request.verb}`."
-    if request.written_at is None or request.written_at < shown.forge_time or received_at < shown.our_time:
-        return f"That was written before I showed the current patch. Read it, then say `{offer.verb}` again."
-    consent = Consent(offer.patch, offer.verb, request.user.login)
-    run.record(
-        "consent", [consent], now, f"{request.user.login} said {offer.verb} to patch {offer.patch[:12]}."
+        what = "No patch of mine" if request.verb in ("allow", "apply") else "No gate"
+        return f"{what} is waiting here, so there is nothing to {request.verb}."
+    shown, offer, run = max(on_show, key=lambda entry: (entry[1].takes(request.verb), entry[0].our_time))
+    early = (
+        request.written_at is None or request.written_at < shown.forge_time or received_at < shown.our_time
     )
+    if early and offer.takes(request.verb):
+        return (
+            f"That was written before I showed the current {offer.noun}. "
+            f"Read it, then say `{request.verb}` again."
+        )
+    return _record(offer, run, request, now)
+
+
+def _record(offer: Offer, run: Run, request: Request, now: float) -> str:
+    if not offer.takes(request.verb):
+        return f"The {offer.noun} on show takes `@pipeline-worker {offer.verb}`, not `{request.verb}`."
+    if request.verb == "deny" and offer.verb == "approve" and not request.text.strip():
+        return "Give a reason, which is the instruction for the next attempt: `@pipeline-worker deny REASON`."
+    login = request.user.login
+    note = f"{login} said {request.verb} to {offer.title or f'patch {offer.digest[:12]}'}."
+    run.record("consent", [Consent(offer.digest, request.verb, login, request.text)], now, note)
     run.wake()
     return ""

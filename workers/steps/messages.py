@@ -1,8 +1,8 @@
 """What people are told about a patch on its way to their branch."""
 
 from pipeline_worker.agents.prompts import paragraphs
+from pipeline_worker.standing import Status
 from pipeline_worker.text.markdown import code
-from workers.values import Status
 
 QUEUED = "This is queued to be merged, and a push would take it out."
 UNSIGNED_MERGE = "this repository requires signed commits, and the forge cannot sign a merge for me"
@@ -41,12 +41,16 @@ def suggested(reason: str) -> str:
 
 def offered(headline: str, verb: str, patch: str) -> Status:
     how = f"A maintainer can comment `@pipeline-worker {verb}` to push exactly this patch."
-    return Status(paragraphs(headline, how), patch)
+    return Status(paragraphs(headline, how), patch, offer=patch)
 
 
 def cannot_offer(headline: str, verb: str, why: str) -> Status:
     reason = f"`{verb}` is only for a patch that people can read in full, and {why}. I have dropped it."
     return Status(paragraphs(headline, reason))
+
+
+def denied(login: str) -> Status:
+    return Status(f"**I have dropped my patch**, as {code(login)} denied it.")
 
 
 def expired(verb: str) -> Status:

@@ -8,10 +8,11 @@ from pipeline_worker.errors import NeedsPerson, Superseded
 from pipeline_worker.guard import Verdict
 from pipeline_worker.model import Value
 from pipeline_worker.settings.patterns import touches
+from pipeline_worker.standing import Offer, consent_to, open_offer
 from pipeline_worker.text.markdown import code
 from workers.context import Context
 from workers.steps import messages
-from workers.steps.gate import GATE_SECONDS, Offer, consent_to, open_offer
+from workers.steps.gate import GATE_SECONDS
 from workers.steps.guard import findings_list, inspect
 from workers.steps.patches import MAX_SHOWN_CHARS, legible, why_unreadable
 from workers.values import Draft, Head, Invited
@@ -114,6 +115,8 @@ async def _obstacle(context: Context, draft: Draft, verdict: Verdict, barrier: s
         status = messages.cannot_push(barrier, objections, draft.patch)
         return Done("withheld", status, note=f"Showed a patch, as {barrier}.")
     consent, suggesting = consent_to(context.root, draft.patch), context.latest(Suggesting)
+    if consent and consent.denied:
+        return Done("withheld", messages.denied(consent.login), note="Dropped a patch that was denied.")
     if objections and not (consent and consent.verb == "allow"):
         return await _wait_for(context, Offer(draft.patch, "allow"), messages.held(objections))
     if suggesting and not consent:
@@ -127,21 +130,21 @@ async def _wait_for(context: Context, offer: Offer, headline: str) -> Done | Wai
         return Done("withheld", messages.expired(offer.verb), note="Dropped a patch after a week.")
     if open_offer(context.root) == offer:
         return Wait(deadline)
-    if context.subject.number is None:
+    if not (context.subject.number or context.subject.apart):
         why = "a branch has no thread to show it in"
     else:
-        why = await asyncio.to_thread(why_unreadable, await context.services.records.blob(offer.patch))
+        why = await asyncio.to_thread(why_unreadable, await context.services.records.blob(offer.digest))
     if why:
         status = messages.cannot_offer(headline, offer.verb, why)
         return Done("withheld", status, note=f"Dropped a patch that needs `{offer.verb}`, as {why}.")
-    note = f"Waiting for a maintainer to {offer.verb} patch {offer.patch[:12]}."
-    return Wait(deadline, offer, messages.offered(headline, offer.verb, offer.patch), note=note)
+    note = f"Waiting for a maintainer to {offer.verb} patch {offer.digest[:12]}."
+    return Wait(deadline, offer, messages.offered(headline, offer.verb, offer.digest), note=note)
 
 
 async def _pretend(context: Context, draft: Draft) -> Done:
     patch = legible(await context.services.records.blob(draft.patch))
     text = f"Would push:\n{draft.message}\n{patch[:MAX_SHOWN_CHARS]}"
-    await context.services.journal.add("shadow", context.subject.repo, context.subject.number, text)
+    await context.services.journal.add("shadow", context.subject, text)
     return Done("withheld", messages.would_push(draft.summary))
 
 

@@ -247,7 +247,7 @@ def _comment(
 def _issue_comment(payload: IssueCommentPayload) -> Fields:
     number = payload.issue.number
     if payload.issue.pull_request is None:
-        return _comment(payload, payload.comment, number, "issue")
+        return _comment(payload, payload.comment, number, "issue") | {"issue": number}
     return _comment(payload, payload.comment, number, "change") | {"number": number}
 
 

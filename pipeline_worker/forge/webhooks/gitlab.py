@@ -265,7 +265,7 @@ def _note(payload: NotePayload, project: int) -> Fields:
     if change := payload.merge_request:
         number, place, fields = change.iid, "line" if note.type == "DiffNote" else "change", _place(change)
     elif payload.issue:
-        number, place, fields = payload.issue.iid, "issue", {}
+        number, place, fields = payload.issue.iid, "issue", {"issue": payload.issue.iid}
     else:
         raise Ignored("the comment is on neither a merge request nor an issue")
     ref = CommentRef(number, note.id, place, note.discussion_id or "")

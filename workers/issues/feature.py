@@ -1,0 +1,3 @@
+from workers.feature import Feature
+
+ISSUES = Feature("workers.issues", [])

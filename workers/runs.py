@@ -1,0 +1,25 @@
+"""Finding runs in a lane."""
+
+from pipeline_worker.engine.run import Run
+from pipeline_worker.store.lane import Lane, Subject
+from workers.context import subject_of
+from workers.values import Head, Request
+
+
+def active_runs(lane: Lane, subject: Subject) -> list[Run]:
+    return [run for run in lane.runs if not run.ended and subject_of(run).key == subject.key]
+
+
+def twins_of(lane: Lane, run: Run) -> list[Run]:
+    """Older runs of the same workflow on the same change, ended or not."""
+    older, key = lane.runs[: lane.runs.index(run)], subject_of(run).key
+    return [r for r in older if r.workflow.name == run.workflow.name and subject_of(r).key == key]
+
+
+def matters(run: Run) -> bool:
+    """Whether it has begun, or somebody asked for it."""
+    return bool(run.outputs(Head.__name__) or run.outputs(Request.__name__))
+
+
+def unstarted(run: Run) -> bool:
+    return len(run.history) == 1

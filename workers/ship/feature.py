@@ -1,0 +1,3 @@
+from workers.feature import Feature
+
+SHIP = Feature("workers.ship", [])

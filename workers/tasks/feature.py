@@ -1,0 +1,3 @@
+from workers.feature import Feature
+
+TASKS = Feature("workers.tasks", [])
