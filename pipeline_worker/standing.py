@@ -6,6 +6,19 @@ from pipeline_worker.engine.run import Run
 from pipeline_worker.model import Value
 
 
+class Title(Value):
+    """What lists call the run, and who asked for it. The latest one counts."""
+
+    text: str
+    by: str = ""
+
+
+class Result(Value):
+    """One word for how the run turned out, such as `fixed` or `blocked`."""
+
+    kind: str
+
+
 class Status(Value):
     """Where the run stands, in Markdown. The latest one is what people are told."""
 
@@ -23,6 +36,8 @@ class Offer(Value):
     """Identifies exactly what is on show. For `allow` and `apply` it is the patch's key."""
     verb: Literal["allow", "apply", "approve"]
     title: str = ""
+    until: float = 0
+    """When a gate closes. A word that comes later does not count."""
 
     @property
     def noun(self) -> str:

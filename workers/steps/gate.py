@@ -25,24 +25,35 @@ class Shown(Value):
 def ask(context: Context, title: str, text: str, patch: str = "") -> Consent | Wait:
     """Put Markdown, and the patch with that key, before a person. A `Wait` until they have decided.
 
-    All that the decision is about must be in them, and they must fit in one comment.
+    All that the decision is about must be in them. Steps that run side by side take turns to ask.
     """
-    run = context.run
-    # A visit's start is in it, so that no earlier decision can count for the same words.
-    digest = hashlib.sha256(repr((run.id, run.step, run.since, title, text, patch)).encode()).hexdigest()
-    if consent := consent_to(run, digest):
+    run, root, now = context.run, context.root, context.now()
+    # The visit is in it, so that no earlier decision can count for the same words.
+    visit = (run.id, run.step, run.since, run.visits.get(run.step, 0), root.resumes)
+    digest = hashlib.sha256(repr((*visit, title, text, patch)).encode()).hexdigest()
+    if consent := consent_to(root, digest):
         return consent
-    offer, deadline = Offer(digest, "approve", title), run.since + GATE_SECONDS
-    if context.now() >= deadline:
+    offered = (one for one in root.all(Offer) if one.digest == digest)
+    offer = next(offered, Offer(digest, "approve", title, now + GATE_SECONDS))
+    if now >= offer.until:
         raise NeedsPerson(f"Nobody decided on “{title}” in a week, and I never go on without a decision.")
-    if open_offer(run) == offer:
-        return Wait(deadline)
-    return Wait(deadline, offer, Status(text, patch, digest), note=f"Waiting for a decision on {title}.")
+    showing = open_offer(root)
+    if showing == offer:
+        return Wait(offer.until)
+    outputs, note = (offer, Status(text, patch, digest)), f"Waiting for a decision on “{title}”."
+    if run is root:
+        return Wait(offer.until, *outputs, note=note)
+    if showing and showing.until > now:
+        return Wait(showing.until)
+    root.record("waiting", outputs, now, note)  # people see and answer only the root
+    return Wait(offer.until)
 
 
 def decide(runs: Sequence[Run], request: Request, received_at: float, now: float) -> str:
     """Record a writer's word on an offer. Returns why it does not count, if it does not."""
     offers = [(offer, run) for run in runs if (offer := open_offer(run))]
+    # The run itself may not have noticed yet, if no worker was up.
+    offers = [(offer, run) for offer, run in offers if not 0 < offer.until <= received_at]
     if request.binds:
         found = next(((offer, run) for offer, run in offers if offer.digest == request.binds), None)
         if found is None:
@@ -55,7 +66,10 @@ def decide(runs: Sequence[Run], request: Request, received_at: float, now: float
     ]
     if not on_show:
         what = "No patch of mine" if request.verb in ("allow", "apply") else "No gate"
-        return f"{what} is waiting here, so there is nothing to {request.verb}."
+        paused = " Something is paused: `continue` takes it up again." * any(
+            r.state == "parked" for r in runs
+        )
+        return f"{what} is waiting here, so there is nothing to {request.verb}.{paused}"
     shown, offer, run = max(on_show, key=lambda entry: (entry[1].takes(request.verb), entry[0].our_time))
     early = (
         request.written_at is None or request.written_at < shown.forge_time or received_at < shown.our_time
@@ -74,7 +88,8 @@ def _record(offer: Offer, run: Run, request: Request, now: float) -> str:
     if request.verb == "deny" and offer.verb == "approve" and not request.text.strip():
         return "Give a reason, which is the instruction for the next attempt: `@pipeline-worker deny REASON`."
     login = request.user.login
-    note = f"{login} said {request.verb} to {offer.title or f'patch {offer.digest[:12]}'}."
+    what = f"“{offer.title}”" if offer.title else f"patch {offer.digest[:12]}"
+    note = f"{login} said {request.verb} to {what}."
     run.record("consent", [Consent(offer.digest, request.verb, login, request.text)], now, note)
     run.wake()
     return ""

@@ -7,14 +7,17 @@ from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.agents.protocol import Usage
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.model import Comment, CommentRef, Value
-from pipeline_worker.standing import Status, open_offer
+from pipeline_worker.standing import Offer, Status, open_offer
+from pipeline_worker.text.layout import close_fence, head
 from pipeline_worker.text.markdown import code, prose
 from workers.context import Context
 from workers.steps.agent import TurnTaken
 from workers.steps.gate import Shown
-from workers.steps.patches import patch_block
+from workers.steps.patches import patch_block, why_unreadable
 from workers.values import Hushed
 
+MAX_TEXT_CHARS = 20_000
+"""With a patch beside it, this still fits in a comment."""
 HOW_TO_DECIDE = (
     "A maintainer can comment `@pipeline-worker approve` to go on, or `@pipeline-worker deny REASON`."
 )
@@ -42,9 +45,32 @@ async def standing(context: Context) -> str:
         return f"**Stopped.** {prose(run.problem)}" if owed else ""
     if status is None:
         return ""
-    patch = status.patch and patch_block(await context.services.records.blob(status.patch))
-    offer = open_offer(run)
-    return paragraphs(status.text, patch, HOW_TO_DECIDE if offer and offer.verb == "approve" else "")
+    patch = await context.services.records.blob(status.patch) if status.patch else b""
+    block, offer = patch_block(patch) if patch else "", open_offer(run)
+    if offer is None or offer.verb != "approve":
+        return paragraphs(status.text, block)
+    text = status.text
+    if len(text) > MAX_TEXT_CHARS:
+        text = f"{close_fence(head(text, MAX_TEXT_CHARS))}\n\n…"
+    why = "the text is too long" if text != status.text else why_unreadable(patch)
+    return paragraphs(text, block, why and _not_all_shown(context, why, status.patch), _how_to_decide(offer))
+
+
+def _not_all_shown(context: Context, why: str, patch: str) -> str:
+    identity = f", with the patch whose SHA-256 is {code(patch)}" * bool(patch)
+    return (
+        f"**This comment does not show everything**, as {why}. Your decision covers the whole{identity}. "
+        f"Read it first in the dashboard, under run {code(context.root.id)}."
+    )
+
+
+def _how_to_decide(offer: Offer) -> str:
+    # The digest sets apart two gates that read alike.
+    return f"{HOW_TO_DECIDE} <sub>Gate {offer.digest[:12]}</sub>"
+
+
+def _shows(text: str, offer: Offer, status: Status) -> bool:
+    return status.text in text or (offer.verb == "approve" and _how_to_decide(offer) in text)
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:
@@ -85,7 +111,7 @@ async def _tell(context: Context, key: str, text: str, write: Callable[[int], Aw
         context.latest(Shown),
     )
     newly = []
-    if offer and context.need(Status).text in text and not (shown and shown.digest == offer.digest):
+    if offer and _shows(text, offer, context.need(Status)) and not (shown and shown.digest == offer.digest):
         newly.append(Shown(offer.digest, comment.updated_at, began))
     context.run.record("told", [told, *newly], context.now())
 
