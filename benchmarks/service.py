@@ -21,6 +21,7 @@ from pipeline_worker.simulator.quiet import is_quiet
 from pipeline_worker.store.connection import connect
 from pipeline_worker.store.embedded import embedded_redis
 from pipeline_worker.store.lanes import Lanes
+from pipeline_worker.store.redis import redis_storage
 
 FORGES: tuple[ForgeName, ...] = ("github", "gitlab")
 LATENCY = 0.1
@@ -92,7 +93,7 @@ class Served:
 
     @property
     def lanes(self) -> Lanes:
-        return Lanes(self.redis, time.time, WorkerSettings())
+        return redis_storage(self.redis, time.time, WorkerSettings()).lanes
 
     async def start(self, *arguments: str, ready: str) -> Process:
         process = await Process.start(self.folder, self.settings, *arguments, ready=ready)

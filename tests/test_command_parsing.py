@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from workers.routing.commands import VERBS, Command, parse_command
 
-RISKY = [name for name, verb in VERBS.items() if verb.risky]
+RISKY = [name for name, verb in VERBS.items() if verb.risky and not verb.takes_text]
 
 
 def parse(body):
@@ -124,7 +124,7 @@ def test_nothing_runs_unless_the_bot_is_addressed(body):
 
 
 @given(
-    st.sampled_from(list(VERBS)),
+    st.sampled_from([name for name, verb in VERBS.items() if not verb.issues_only]),
     st.sampled_from(["", "Hi ", "hey, ", "Done.\r\n\r\n", "Thanks! "]),
     st.sampled_from([" ", ", ", ":  ", "\t", " please "]),
     st.sampled_from([str.lower, str.upper, str.title]),

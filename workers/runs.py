@@ -1,6 +1,7 @@
 """Finding runs in a lane."""
 
 from pipeline_worker.engine.run import Run
+from pipeline_worker.standing import Title
 from pipeline_worker.store.lane import Lane, Subject
 from workers.context import subject_of
 from workers.values import Head, Request
@@ -19,6 +20,11 @@ def twins_of(lane: Lane, run: Run) -> list[Run]:
 def matters(run: Run) -> bool:
     """Whether it has begun, or somebody asked for it."""
     return bool(run.outputs(Head.__name__) or run.outputs(Request.__name__))
+
+
+def is_listed(run: Run) -> bool:
+    """Whether lists of runs show it. Those that only answer a comment or tidy up are left out."""
+    return matters(run) and bool(run.outputs(Title.__name__) or run.workflow.report)
 
 
 def unstarted(run: Run) -> bool:

@@ -13,25 +13,25 @@ from pipeline_worker.git.cache import GitCache
 from pipeline_worker.sandbox.sandbox import Sandbox
 from pipeline_worker.settings import Settings
 from pipeline_worker.store.connection import connect
-from pipeline_worker.store.journal import Journal
-from pipeline_worker.store.lanes import Lanes
-from pipeline_worker.store.ledger import Ledger
-from pipeline_worker.store.records import Records
+from pipeline_worker.store.redis import redis_storage
+from pipeline_worker.store.redis.shelf import RedisShelf
+from pipeline_worker.store.storage import Storage
 
 
 @dataclass(frozen=True)
-class Services:
+class Services(Storage):
     settings: Settings
     now: Callable[[], float]
-    redis: ArqRedis
-    lanes: Lanes
-    records: Records
-    journal: Journal
-    ledger: Ledger
     forges: Forges
     agents: Agents
     sandbox: Sandbox
     git: GitCache
+
+    @property
+    def redis(self) -> ArqRedis:
+        """For the service's queues. A job must not use it, since the command line has none."""
+        assert isinstance(self.shelf, RedisShelf)
+        return self.shelf.redis
 
     def secrets(self) -> list[str]:
         """Every credential that we hold, so that none is ever published."""
@@ -42,18 +42,30 @@ class Services:
 async def open_services(
     settings: Settings, redis_url: str, sandbox: Sandbox, now: Callable[[], float] = time.time
 ) -> AsyncIterator[Services]:
-    redis, git = connect(redis_url), GitCache(settings.data_dir / "git", settings.sandbox.git_cache_mb << 20)
+    async with (
+        connect(redis_url) as redis,
+        services_over(settings, redis_storage(redis, now, settings.worker), sandbox, now) as services,
+    ):
+        await services.agents.warm()  # now, since importing a model's library holds up the event loop
+        yield services
+
+
+@asynccontextmanager
+async def services_over(
+    settings: Settings,
+    storage: Storage,
+    sandbox: Sandbox,
+    now: Callable[[], float] = time.time,
+    *,
+    forges: Forges | None = None,
+) -> AsyncIterator[Services]:
+    git = GitCache(settings.data_dir / "git", settings.sandbox.git_cache_mb << 20)
     try:
-        async with Forges(settings, clock=now) as forges, Agents(settings) as agents:
-            await agents.warm()  # now, since importing a model's library holds up the event loop
+        async with forges or Forges(settings, clock=now) as forges, Agents(settings) as agents:
             yield Services(
+                **vars(storage),
                 settings=settings,
                 now=now,
-                redis=redis,
-                lanes=Lanes(redis, now, settings.worker),
-                records=Records(redis),
-                journal=Journal(redis, now),
-                ledger=Ledger(redis, now),
                 forges=forges,
                 agents=agents,
                 sandbox=sandbox,
@@ -62,4 +74,3 @@ async def open_services(
     finally:
         await sandbox.close()
         await git.close()
-        await redis.aclose(close_connection_pool=True)

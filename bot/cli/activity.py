@@ -17,17 +17,15 @@ def activity(
 ) -> None:
     """List what the service did or ignored, and what shadow mode would have written."""
     import textwrap
-    import time
 
     from pipeline_worker.settings.patterns import matches
-    from pipeline_worker.store.journal import Journal
 
-    entries = read_store(env_file, lambda redis: Journal(redis, time.time).everything())
+    entries = read_store(env_file, lambda storage: storage.journal.everything())
     chosen = [
         one for one in entries if matches(one.repo, repository) and (one.kind == "shadow" or not shadow)
     ]
     for entry in chosen[-last:]:
-        where = entry.repo + (f" #{entry.number}" if entry.number else "")
+        where = entry.repo + (f" #{number}" if (number := entry.number or entry.issue) else "")
         text = textwrap.indent(printable(entry.text), "    ").lstrip()
         print(f"{utc(entry.at)} {where}  {text}" + (f"  [run {entry.run}]" if entry.run else ""))
     if not chosen:

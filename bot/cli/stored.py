@@ -8,19 +8,21 @@ from typing import TYPE_CHECKING, TypeVar
 from pipeline_worker.errors import NeedsPerson
 
 if TYPE_CHECKING:
-    from arq import ArqRedis
+    from pipeline_worker.store.storage import Storage
 
 T = TypeVar("T")
 
 
-def read_store(env_file: Path | None, read: Callable[["ArqRedis"], Awaitable[T]]) -> T:
+def read_store(env_file: Path | None, read: Callable[["Storage"], Awaitable[T]]) -> T:
     import asyncio
+    import time
 
     from redis.exceptions import RedisError
 
     from pipeline_worker.settings.load import load_settings
     from pipeline_worker.store.connection import connect
     from pipeline_worker.store.embedded import embedded_url
+    from pipeline_worker.store.redis import redis_storage
 
     settings = load_settings(env_file, bare_redis_url=True)
     given = settings.redis_url
@@ -28,7 +30,7 @@ def read_store(env_file: Path | None, read: Callable[["ArqRedis"], Awaitable[T]]
 
     async def connected() -> T:
         async with connect(url, retries=0) as redis:
-            return await read(redis)
+            return await read(redis_storage(redis, time.time, settings.worker))
 
     try:
         return asyncio.run(connected())

@@ -15,10 +15,10 @@ def transcript(
     env_file: EnvFile = None,
 ) -> None:
     """Print what a run's agents were told and did, and what each turn cost."""
-    from pipeline_worker.store.turns import KEPT_DAYS, Turns
+    from pipeline_worker.store.turns import KEPT_DAYS
     from workers.steps.report import cost
 
-    turns = read_store(env_file, lambda redis: Turns(redis).of(run.strip().lower()))
+    turns = read_store(env_file, lambda storage: storage.turns.of(run.strip().lower()))
     if not turns:
         raise NeedsPerson(
             f"No turn of an agent is stored for the run {run!r}. They are kept for {KEPT_DAYS} days, and "

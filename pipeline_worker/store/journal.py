@@ -1,19 +1,19 @@
 """What we did or ignored, and why. `why` and `activity` read it."""
 
-from collections.abc import Awaitable, Callable
-from typing import Literal, cast
+from collections.abc import Callable
+from typing import Literal
 
 import structlog
-from arq import ArqRedis
 from msgspec import json
 
 from pipeline_worker.model import Value
 from pipeline_worker.store.lane import Subject
-from pipeline_worker.store.records import RUN_SECONDS
+from pipeline_worker.store.shelf import DAY, Shelf
 
 log = structlog.get_logger()
 
-EVERYTHING = "pw:journal"
+EVERYTHING = "pw:journal:1"
+KEPT_SECONDS = 30 * DAY
 KEPT_IN_ALL = 10_000
 KEPT_FOR_A_CHANGE = 200
 
@@ -32,19 +32,16 @@ class Entry(Value, omit_defaults=False):
 
 
 class Journal:
-    def __init__(self, redis: ArqRedis, now: Callable[[], float]) -> None:
-        self._redis, self._now = redis, now
+    def __init__(self, shelf: Shelf, now: Callable[[], float]) -> None:
+        self._shelf, self._now = shelf, now
 
     async def add(self, kind: Kind, about: Subject, text: str, run: str = "") -> None:
         named = {"change": about.number, "issue": about.issue, "run": run}
         log.info(text, kind=kind, repo=about.repo.path, **{name: id for name, id in named.items() if id})
         entry = json.encode(Entry(self._now(), kind, about.repo.path, about.number, text, run, about.issue))
-        batch = self._redis.pipeline(transaction=False)
-        for key, kept in ((EVERYTHING, KEPT_IN_ALL), (_key(about), KEPT_FOR_A_CHANGE)):
-            batch.rpush(key, entry)
-            batch.ltrim(key, -kept, -1)
-            batch.expire(key, RUN_SECONDS)
-        await batch.execute()
+        await self._shelf.append(
+            {EVERYTHING: KEPT_IN_ALL, _key(about): KEPT_FOR_A_CHANGE}, entry, KEPT_SECONDS
+        )
 
     async def about(self, subject: Subject) -> list[Entry]:
         return await self._read(_key(subject))
@@ -53,7 +50,7 @@ class Journal:
         return await self._read(EVERYTHING)
 
     async def _read(self, key: str) -> list[Entry]:
-        stored = await cast(Awaitable[list[bytes]], self._redis.lrange(key, 0, -1))
+        stored = await self._shelf.entries(key)
         return [json.decode(entry, type=Entry) for entry in stored]
 
 

@@ -1,41 +1,24 @@
 """One ledger for all spending, shared by every worker: by run, by repository and day, and by day."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import date
 from typing import Literal
 
-from arq import ArqRedis
 from msgspec import convert, structs
 
 from pipeline_worker.agents.protocol import Meter, Usage
 from pipeline_worker.errors import BudgetSpent, RetryLater
 from pipeline_worker.model import Repo
 from pipeline_worker.store.records import BLOB_SECONDS
+from pipeline_worker.store.shelf import Shelf
+from pipeline_worker.store.tallies import day_of
 
 RESERVED_SHARE = 0.1
 """The part of a run's budget that a turn reserves, so that a crowd cannot all start on the last dollar."""
 ASK_EVERY = 0.25
-
-# Each key is a budget's hash of holder -> "dollars expiry". A turn that is alone may always start.
-_RESERVE = """
-local holder, share, now, expiry = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), ARGV[4]
-for index, key in ipairs(KEYS) do
-  local holds, held = redis.call('HGETALL', key), 0
-  for at = 1, #holds, 2 do
-    local dollars, lapses = string.match(holds[at + 1], '(%S+) (%S+)')
-    if holds[at] ~= holder and tonumber(lapses) > now then held = held + tonumber(dollars) end
-  end
-  if held > 0 and held + share > tonumber(ARGV[4 + index]) then return 0 end
-end
-for _, key in ipairs(KEYS) do
-  redis.call('HSET', key, holder, ARGV[2] .. ' ' .. expiry)
-  redis.call('EXPIRE', key, 172800)
-end
-return 1
-"""
 
 Scope = Literal["run", "repository", "overall"]
 
@@ -62,12 +45,18 @@ class Allowance:
 
 
 class Ledger:
-    def __init__(self, redis: ArqRedis, now: Callable[[], float]) -> None:
-        self._redis, self._now = redis, now
-        self._reserve = redis.register_script(_RESERVE)
+    def __init__(self, shelf: Shelf, now: Callable[[], float]) -> None:
+        self._shelf, self._now = shelf, now
 
     async def spent(self, run: str) -> Usage:
-        return _usage((await _read(self._redis, [_run_key(run)]))[0])
+        return (await self.spent_by([run]))[0]
+
+    async def spent_by(self, runs: Sequence[str]) -> list[Usage]:
+        return [_usage(row) for row in await self._shelf.counters([_run_key(run) for run in runs])]
+
+    async def spent_on(self, days: Sequence[tuple[date, str]]) -> list[Usage]:
+        """For each day and repository's key; an empty key stands for all repositories."""
+        return [_usage(row) for row in await self._shelf.counters([_day_key(*day) for day in days])]
 
     @asynccontextmanager
     async def turn(self, allowance: Allowance, holder: str, seconds: float) -> AsyncIterator[Meter]:
@@ -75,43 +64,41 @@ class Ledger:
 
         If its worker dies the charges stay, and the reservation lapses or passes to the same `holder`.
         """
-        meter = _Meter(self._redis, self._now, allowance)
+        meter = _Meter(self._shelf, self._now, allowance)
         share, deadline = allowance.budgets["run"].dollars * RESERVED_SHARE, self._now() + seconds
         holds = [f"{key}:held" for key in meter.keys().values()]
         try:
             while True:
                 left, now = await meter.left(), self._now()
-                if await self._reserve(holds, [holder, share, now, now + seconds, *left]):
+                if await self._shelf.reserve(
+                    dict(zip(holds, left, strict=True)), holder, share, now + seconds
+                ):
                     break
                 if now > deadline:
                     raise RetryLater("What is left of today's budget is reserved by other work.", after=5)
                 await asyncio.sleep(ASK_EVERY)
             yield meter
         finally:
-            batch = self._redis.pipeline()
-            for key in holds:
-                batch.hdel(key, holder)
             # In a task of its own: before Python 3.11.3, a cancelled task's Redis calls are cancelled too.
-            await asyncio.shield(batch.execute())
+            await asyncio.shield(self._shelf.unreserve(holds, holder))
 
 
 @dataclass(frozen=True)
 class _Meter:
-    redis: ArqRedis
+    shelf: Shelf
     now: Callable[[], float]
     allowance: Allowance
 
     def keys(self) -> dict[Scope, str]:
-        day = f"pw:spent:1:{datetime.fromtimestamp(self.now(), UTC).date().isoformat()}"
-        repo, run = self.allowance.repo, self.allowance.run
-        return {"overall": day, "repository": f"{day}:{repo.key}", "run": _run_key(run)}
+        day, repo, run = day_of(self.now()), self.allowance.repo, self.allowance.run
+        return {"overall": _day_key(day, ""), "repository": _day_key(day, repo.key), "run": _run_key(run)}
 
     async def left(self) -> list[float]:
         """Of each budget, in the order of `keys`. Raises `BudgetSpent` if one has nothing left."""
         allowance, keys = self.allowance, self.keys()
         # What had been used when the budget stopped this run, by the run's `resumes` at the time.
         stops = {scope: f"{key}:stopped:{allowance.run}" for scope, key in keys.items()}
-        rows = await _read(self.redis, [*keys.values(), *stops.values()])
+        rows = await self.shelf.counters([*keys.values(), *stops.values()])
         left, spent = [], []
         for scope, row, stopped in zip(keys, rows, rows[len(keys) :], strict=False):
             budget, used = allowance.budgets[scope], allowance.used(_usage(row))
@@ -119,10 +106,7 @@ class _Meter:
             limit = min(budget.cap, renewed_at + budget.dollars)
             left.append(limit - used)
             if used >= limit:
-                batch = self.redis.pipeline()
-                batch.hset(stops[scope], str(allowance.resumes), str(used))
-                batch.expire(stops[scope], BLOB_SECONDS)
-                await batch.execute()
+                await self.shelf.assign([stops[scope]], str(allowance.resumes), used, BLOB_SECONDS)
                 spent.append((used < budget.cap, _explain(scope, limit, _usage(row), allowance)))
         if spent:
             # One that `continue` cannot raise is what people need to hear of.
@@ -133,23 +117,15 @@ class _Meter:
         await self.left()
 
     async def charge(self, usage: Usage) -> None:
-        batch = self.redis.pipeline()
-        for key in self.keys().values():
-            for name, amount in structs.asdict(usage).items():
-                batch.hincrbyfloat(key, name, amount)
-            batch.expire(key, BLOB_SECONDS)
-        await batch.execute()
-
-
-async def _read(redis: ArqRedis, keys: list[str]) -> list[dict[str, float]]:
-    batch = redis.pipeline()
-    for key in keys:
-        batch.hgetall(key)
-    return [{name.decode(): float(amount) for name, amount in row.items()} for row in await batch.execute()]
+        await self.shelf.add(list(self.keys().values()), structs.asdict(usage), BLOB_SECONDS)
 
 
 def _usage(row: dict[str, float]) -> Usage:
     return convert(row, Usage, strict=False)
+
+
+def _day_key(day: date, repo: str) -> str:
+    return f"pw:spent:1:{day}:{repo}".rstrip(":")
 
 
 def _run_key(run: str) -> str:

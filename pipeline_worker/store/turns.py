@@ -1,18 +1,16 @@
 """Agents' turns, for operators to read. They are kept apart from a run, which forgets them if it restarts."""
 
-from collections.abc import Awaitable
-from typing import cast
-
-from arq import ArqRedis
 from msgspec import json
 from msgspec.structs import replace
 
 from pipeline_worker.agents.protocol import Usage
 from pipeline_worker.errors import NeedsPerson
 from pipeline_worker.model import Value
-from pipeline_worker.store.records import DAY, Records
+from pipeline_worker.store.records import Records
+from pipeline_worker.store.shelf import DAY, Shelf
 
 KEPT_DAYS = 7
+KEPT_FOR_A_RUN = 5000
 
 
 class TurnRecord(Value):
@@ -27,23 +25,28 @@ class TurnRecord(Value):
 
 
 class Turns:
-    def __init__(self, redis: ArqRedis) -> None:
-        self._redis, self._records = redis, Records(redis)
+    def __init__(self, shelf: Shelf) -> None:
+        self._shelf, self._records = shelf, Records(shelf)
 
     async def add(self, run: str, turn: TurnRecord, transcript: str) -> None:
         blob = await self._records.put_blob(transcript.encode(errors="replace"), KEPT_DAYS * DAY)
-        batch = self._redis.pipeline()
-        batch.rpush(_key(run), json.encode(replace(turn, blob=blob)))
-        batch.expire(_key(run), KEPT_DAYS * DAY)
-        await batch.execute()
+        entry = json.encode(replace(turn, blob=blob))
+        await self._shelf.append({_key(run): KEPT_FOR_A_RUN}, entry, KEPT_DAYS * DAY)
+
+    async def taken(self, run: str) -> list[TurnRecord]:
+        """In the order in which they began."""
+        stored = await self._shelf.entries(_key(run))
+        return sorted((json.decode(each, type=TurnRecord) for each in stored), key=lambda turn: turn.at)
 
     async def of(self, run: str) -> list[tuple[TurnRecord, str]]:
-        """Each turn with its transcript, in the order in which they began."""
-        stored = await cast(Awaitable[list[bytes]], self._redis.lrange(_key(run), 0, -1))
-        turns = sorted((json.decode(each, type=TurnRecord) for each in stored), key=lambda turn: turn.at)
-        return [(turn, await self._transcript(turn)) for turn in turns]
+        """Each turn with its transcript."""
+        return [(turn, await self.transcript(turn)) for turn in await self.taken(run)]
 
-    async def _transcript(self, turn: TurnRecord) -> str:
+    async def delete(self, run: str) -> None:
+        await self._records.delete_blobs(*[turn.blob for turn in await self.taken(run)])
+        await self._shelf.delete(_key(run))
+
+    async def transcript(self, turn: TurnRecord) -> str:
         try:
             return (await self._records.blob(turn.blob)).decode()
         except NeedsPerson:

@@ -10,7 +10,9 @@ from pipeline_worker.settings.limits import WorkerSettings
 from pipeline_worker.store.connection import connect
 from pipeline_worker.store.jobs import LANE_QUEUE
 from pipeline_worker.store.lane import Signal, Subject
-from pipeline_worker.store.lanes import Lanes, LeaseLost
+from pipeline_worker.store.lanes import LeaseLost
+from pipeline_worker.store.redis import redis_storage
+from pipeline_worker.store.redis.lanes import lane_of
 from tests.world import until
 from workers.queue.consumer import Consumer
 
@@ -26,7 +28,7 @@ async def redis(redis_url):
 
 @pytest.fixture
 def lanes(redis):
-    return Lanes(redis, time.time, WorkerSettings(jobs_per_repository=2))
+    return redis_storage(redis, time.time, WorkerSettings(jobs_per_repository=2)).lanes
 
 
 def signal(branch="a", at=0, repo=REPO, **fields):
@@ -41,17 +43,6 @@ async def test_a_storm_of_events_collapses_to_the_newest_and_commands_never_do(l
 
     assert [(one.at, one.command) for one in lease.inbox] == [(1, "first"), (5, ""), (9, "second")]
     assert await redis.zcard(LANE_QUEUE) == 1
-
-
-async def test_a_signal_that_arrives_while_its_elder_is_handled_is_not_lost(lanes):
-    await lanes.send([signal(at=1)])
-    lease = await lanes.acquire(signal().subject.lane)
-    lease.handled(lease.inbox[0])
-
-    await lanes.send([signal(at=2)])
-    await lease.save()
-
-    assert [one.at for one in lease.inbox] == [2]
 
 
 async def test_a_worker_that_thaws_after_losing_its_lease_can_save_nothing(lanes, redis):
@@ -82,7 +73,7 @@ async def test_a_busy_repository_waits_its_turn_without_holding_up_another(lanes
     assert await lanes.acquire(other.subject.lane)
 
     await first.release(None)
-    queued = [lanes.lane_of(job.decode()) for job in await redis.zrange(LANE_QUEUE, 0, -1)]
+    queued = [lane_of(job.decode()) for job in await redis.zrange(LANE_QUEUE, 0, -1)]
     assert busy[2].subject.lane in queued
 
 

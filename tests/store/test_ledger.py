@@ -1,7 +1,6 @@
-"""The ledger, on a real Redis."""
+"""The ledger, on both stores."""
 
 import asyncio
-import time
 from dataclasses import replace
 
 import pytest
@@ -10,22 +9,15 @@ from pipeline_worker.agents.protocol import Usage
 from pipeline_worker.errors import BudgetSpent, RetryLater
 from pipeline_worker.model import Repo
 from pipeline_worker.store import ledger as ledger_module
-from pipeline_worker.store.connection import connect
-from pipeline_worker.store.ledger import Allowance, Budget, Ledger
+from pipeline_worker.store.ledger import Allowance, Budget
 
 REPO = Repo("github", 1, "acme/shop")
 
 
 @pytest.fixture
-def clock():
-    return [time.time() // 86400 * 86400]
-
-
-@pytest.fixture
-async def ledger(redis_url, clock, monkeypatch):
+def ledger(storage, monkeypatch):
     monkeypatch.setattr(ledger_module, "ASK_EVERY", 0.001)
-    async with connect(redis_url) as redis:
-        yield Ledger(redis, lambda: clock[0])
+    return storage.ledger
 
 
 def allowance(name="one", run=(5, 20), repository=(50, 50), overall=(200, 200), repo=REPO):

@@ -16,11 +16,12 @@ from pipeline_worker.engine.walk import Walker
 from pipeline_worker.errors import Moot, NotNow, Problem, Superseded, cause_of
 from pipeline_worker.store.lane import Signal
 from pipeline_worker.store.lanes import Lease, LeaseLost
+from pipeline_worker.store.runs import RunView
 from workers.catalogue import Catalogue
 from workers.context import Context, Opener, subject_of
 from workers.queue.consumer import OUTAGES
 from workers.queue.inbox import Inbox
-from workers.runs import active_runs, matters, twins_of
+from workers.runs import active_runs, is_listed, matters, twins_of
 from workers.services import Services
 from workers.values import Head, Seen
 
@@ -41,6 +42,7 @@ class Shift:
         self._untouched = True
         """Whether nothing that we did in this shift can have outdated what routing saw."""
         self._logged = {run.id: list(run.history) for run in self._lane.runs}
+        self._shown: dict[str, RunView] = {}
         self._noticed: set[float] = set()
         self._moved = asyncio.Event()
 
@@ -109,8 +111,8 @@ class Shift:
                 await self._services.journal.add("decision", signal.subject, text)
             self._lease.handled(signal)
         for run in [run for run in self._lane.runs if run.due is None]:
-            if matters(run):
-                await self._services.records.archive(run)
+            if is_listed(run):
+                await self._services.runs.archive(run)
             self._lane.runs.remove(run)
         await self._save()
 
@@ -193,6 +195,9 @@ class Shift:
         await self._lease.save()
         self._notice()
         for run in self._lane.runs:
+            if is_listed(run) and (view := RunView.of(run)) != self._shown.get(run.id):
+                await self._services.runs.show(view)
+                self._shown[run.id] = view
             subject, logged = subject_of(run), set(map(id, self._logged.get(run.id, ())))
             self._logged[run.id] = list(run.history)
             for note in [record.note for record in run.history if record.note and id(record) not in logged]:

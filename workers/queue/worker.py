@@ -7,6 +7,7 @@ from msgspec import json
 
 from pipeline_worker.events import Event
 from pipeline_worker.store.jobs import LANE_QUEUE, ROUTING_QUEUE
+from pipeline_worker.store.redis.lanes import lane_of
 from workers.catalogue import bundled
 from workers.queue.consumer import Consumer, every
 from workers.queue.shift import Shift
@@ -27,7 +28,7 @@ async def run_worker(services: Services) -> None:
         await router.route(json.decode(event, type=Event), job["job_id"], job["job_try"])
 
     async def work(job: dict[str, Any]) -> None:
-        if lease := await lanes.acquire(lanes.lane_of(job["job_id"])):
+        if lease := await lanes.acquire(lane_of(job["job_id"])):
             await Shift(services, catalogue, lease).work()
 
     async def sweep() -> None:

@@ -1,18 +1,19 @@
 """One event about one change, issue or branch, with what the forge says now. Triggers decide from it."""
 
 from dataclasses import dataclass, field
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, get_args
 
-from pipeline_worker.engine.run import Output
+from pipeline_worker.engine.run import Output, new_run_id
 from pipeline_worker.events import Event
 from pipeline_worker.model import Change, Issue, Repo, Value
-from pipeline_worker.standing import Status
+from pipeline_worker.standing import Status, Title
 from pipeline_worker.store.lane import Signal, SignalKind, Subject
 from workers.repository import Repository
 from workers.trust import is_us
 from workers.values import Invited, Request, Seen, Stopped
 
 V = TypeVar("V", bound=Value)
+Topic = Literal["config", "refusal"]
 
 
 def subject_for(repo: Repo, change: Change) -> Subject:
@@ -43,10 +44,13 @@ class Situation:
     ) -> None:
         read_at = self.read_at or self.repository.services.now()
         seen = self.change and Seen(self.change, self.repository.file, read_at)
-        outputs = tuple(Output.of(value) for value in (seen, request, *inputs) if value)
-        command = request.id if request else ""
+        about = self.change or self.issue
+        named = about and kind == "start" and workflow not in get_args(Topic)
+        title = about and named and Title(about.title, request.user.login if request else "")
+        outputs = tuple(Output.of(value) for value in (seen, title, request, *inputs) if value)
+        command, run = request.id if request else "", new_run_id() if kind == "start" else ""
         self.signals.append(
-            Signal(kind, self.subject, self.event.received_at, command, workflow, outputs, renews)
+            Signal(kind, self.subject, self.event.received_at, command, workflow, outputs, renews, run)
         )
 
     async def start(self, workflow: str, reason: str, *inputs: Value, request: Request | None = None) -> None:
@@ -54,7 +58,7 @@ class Situation:
         self.signal("start", *inputs, request=request, workflow=workflow)
         await self.record(f"Started `{workflow}` because {reason}.")
 
-    def notice(self, topic: Literal["config", "refusal"], text: str) -> None:
+    def notice(self, topic: Topic, text: str) -> None:
         """Keep one comment on the topic. The lane posts it, as events routed at once would each post one."""
         self.signal("start", Status(text), workflow=topic)
 

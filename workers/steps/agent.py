@@ -15,7 +15,7 @@ from pipeline_worker.sandbox.checkout import Checkout
 from pipeline_worker.sandbox.protocol import Access
 from pipeline_worker.settings.agents import Role
 from pipeline_worker.store.ledger import Allowance, Budget, Scope
-from pipeline_worker.store.turns import TurnRecord, Turns
+from pipeline_worker.store.turns import TurnRecord
 from pipeline_worker.text.markdown import fenced
 from pipeline_worker.text.secrets import redact
 from workers.context import Context
@@ -140,7 +140,7 @@ async def _kept_for_operators(context: Context, role: Role, agent: str, log: Tur
         seconds, secrets = context.now() - began, context.services.secrets()
         turn = TurnRecord(began, role, agent, redact(ending, secrets), log.usage, seconds, log.session)
         transcript = await asyncio.to_thread(redact, log.transcript, secrets)
-        await asyncio.shield(Turns(context.services.redis).add(context.root.id, turn, transcript))
+        await asyncio.shield(context.services.turns.add(context.root.id, turn, transcript))
 
 
 def _allowance(context: Context) -> Allowance:

@@ -1,0 +1,32 @@
+"""All that is stored, whether in Redis or in SQLite."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+from pipeline_worker.store.journal import Journal
+from pipeline_worker.store.lanes import Lanes
+from pipeline_worker.store.ledger import Ledger
+from pipeline_worker.store.records import Records
+from pipeline_worker.store.runs import RunIndex, Runs
+from pipeline_worker.store.shelf import Shelf
+from pipeline_worker.store.tallies import Tallies
+from pipeline_worker.store.turns import Turns
+
+
+@dataclass(frozen=True)
+class Storage:
+    shelf: Shelf
+    lanes: Lanes
+    records: Records
+    journal: Journal
+    ledger: Ledger
+    turns: Turns
+    tallies: Tallies
+    runs: Runs
+
+    @classmethod
+    def over(cls, shelf: Shelf, lanes: Lanes, index: RunIndex, now: Callable[[], float]) -> Self:
+        ledger, tallies = Ledger(shelf, now), Tallies(shelf, now)
+        runs = Runs(index, lanes, ledger, tallies)
+        return cls(shelf, lanes, Records(shelf), Journal(shelf, now), ledger, Turns(shelf), tallies, runs)
