@@ -132,7 +132,7 @@ class _Compiler:
         """Only the first outcome, the usual one, may be left out: it leads to the following step."""
         path = (*path, "next")
         given = dict.fromkeys(outcomes, file.next) if isinstance(file.next, str) else file.next
-        routes = {outcomes[0]: following} | given
+        routes = {outcomes[0]: following} | {one: one for one in outcomes[1:] if one == "failed"} | given
         for outcome, target in routes.items():
             self._require(outcome, (*outcomes, EXHAUSTED), "outcome", path)
             self._require(target, (*ids, *ENDINGS), "step", path)

@@ -7,7 +7,7 @@ from typing import Literal, TypeVar
 
 from msgspec import Raw, Struct, ValidationError, json
 
-from pipeline_worker.engine.workflow import Workflow
+from pipeline_worker.engine.workflow import ENDINGS, Workflow
 from pipeline_worker.errors import Moot, Superseded
 from pipeline_worker.model import Value
 
@@ -92,6 +92,12 @@ class Run(Struct, kw_only=True, eq=False):
 
     def outputs(self, name: str) -> list[Output]:
         return [output for record in self.history for output in record.outputs if output.type == name]
+
+    def new_outputs(self, name: str) -> list[Output]:
+        """Those since the present step last ended."""
+        ends = (at for at, r in enumerate(self.history, 1) if r.step == self.step and r.outcome in ENDINGS)
+        since = self.history[max(ends, default=0) :]
+        return [output for record in since for output in record.outputs if output.type == name]
 
     def all(self, kind: type[V]) -> list[V]:
         return [output.read(kind) for output in self.outputs(kind.__name__)]

@@ -175,7 +175,7 @@ class Walker(Generic[C]):
         run, slots = context.run, asyncio.Semaphore(each.concurrency)
         run.children = run.children or [
             Run.start(f"{run.id}.{index}", each.workflow, [item], self.now())
-            for index, item in enumerate(run.outputs(each.item), 1)
+            for index, item in enumerate(run.new_outputs(each.item), 1)
         ]
         faults: list[Exception] = []
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from pipeline_worker.engine.run import Output, Run, new_run_id
+from pipeline_worker.engine.workflow import Workflow
 from pipeline_worker.standing import Status
 from pipeline_worker.store.lane import Lane, Signal, Subject
 from workers.catalogue import Catalogue
@@ -28,6 +29,8 @@ class Inbox:
         if signal.renews:
             self.lane.forget(Attempts)
         runs = active_runs(self.lane, signal.subject)
+        if signal.run and signal.kind != "start":
+            runs = [run for run in runs if run.id == signal.run]
         match signal.kind:
             case "start":
                 self._start(signal, runs)
@@ -45,7 +48,9 @@ class Inbox:
                     run.wake()
 
     def _start(self, signal: Signal, runs: list[Run]) -> None:
-        if self._held_back(signal):
+        given = next((one.read(Workflow) for one in signal.inputs if one.type == Workflow.__name__), None)
+        workflow = given or self.catalogue.workflows[signal.workflow]
+        if workflow.report and self._held_back(signal):
             return
         twins = [run for run in runs if run.workflow.name == signal.workflow]
         if signal.command:
@@ -60,12 +65,13 @@ class Inbox:
             self.lane.runs = [
                 r for r in self.lane.runs if not (r in twins and unstarted(r) and not r.latest(Request))
             ]
-        self._add(signal.workflow, signal.subject, signal.inputs, signal.run)
+        inputs = [one for one in signal.inputs if one.type != Workflow.__name__]
+        self._add(workflow, signal.subject, inputs, signal.run)
 
     def _held_back(self, signal: Signal) -> bool:
         """By a `stop` that routing could not yet know of."""
         stopped = self.lane.note(Stopped, signal.subject)
-        if stopped is None or not self.catalogue.workflows[signal.workflow].report:
+        if stopped is None:
             return False
         return signal.at < stopped.at or (not signal.command and stopped.head == _head_seen(signal))
 
@@ -82,7 +88,7 @@ class Inbox:
         if signal.subject.number:
             done += " I will start nothing here until the next push or command."
             for workflow in self.catalogue.after_stop:
-                self._add(workflow, signal.subject, ())
+                self._add(self.catalogue.workflows[workflow], signal.subject, ())
         self._answer(signal, done)
 
     def _continue(self, signal: Signal, runs: list[Run]) -> None:
@@ -103,13 +109,13 @@ class Inbox:
 
     def _answer(self, signal: Signal, text: str) -> None:
         if text:
-            self._add("answer", signal.subject, (*signal.inputs, Output.of(Status(text))))
+            self._add(
+                self.catalogue.workflows["answer"], signal.subject, (*signal.inputs, Output.of(Status(text)))
+            )
 
-    def _add(self, workflow: str, subject: Subject, inputs: Iterable[Output], id: str = "") -> None:
+    def _add(self, workflow: Workflow, subject: Subject, inputs: Iterable[Output], id: str = "") -> None:
         inputs = (Output.of(subject), *inputs)
-        self.lane.runs.append(
-            Run.start(id or new_run_id(), self.catalogue.workflows[workflow], inputs, self.now)
-        )
+        self.lane.runs.append(Run.start(id or new_run_id(), workflow, inputs, self.now))
 
 
 def _head_seen(signal: Signal) -> str | None:
