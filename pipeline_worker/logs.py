@@ -1,8 +1,9 @@
-"""Logs go to stderr: readable on a terminal, and one JSON object a line anywhere else."""
+"""Logs go to stderr or a file: readable on a terminal, and one JSON object a line anywhere else."""
 
 import logging
 import re
 import sys
+from pathlib import Path
 from typing import Any
 
 import structlog
@@ -15,7 +16,7 @@ URL_PASSWORD = re.compile(r"(?<=://)[^\s/@]+(?=@)")
 TALKATIVE_LIBRARIES = ("arq", "aiohttp.access", "httpx", "httpx2")
 
 
-def configure_logging(level: int = logging.INFO) -> None:
+def configure_logging(level: int = logging.INFO, file: Path | None = None) -> None:
     """Covers the libraries' standard logging too. Calling it again replaces the earlier set-up."""
     shared: list[Processor] = [
         structlog.contextvars.merge_contextvars,
@@ -26,10 +27,10 @@ def configure_logging(level: int = logging.INFO) -> None:
     ]
     renderer: Processor = (
         structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)
-        if sys.stderr.isatty()
+        if sys.stderr.isatty() and not file
         else structlog.processors.JSONRenderer()
     )
-    handler = logging.StreamHandler()
+    handler = logging.FileHandler(file, encoding="utf-8", delay=True) if file else logging.StreamHandler()
     handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(
             foreign_pre_chain=shared,

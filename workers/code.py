@@ -1,10 +1,11 @@
 """The repository's code, for one waking of a run. Nothing is fetched or checked out until it is used."""
 
 import asyncio
+import copy
 from collections.abc import Awaitable, Callable, Hashable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from pipeline_worker.errors import Moot
 from pipeline_worker.forge.protocol import Forge
@@ -57,11 +58,21 @@ class Code:
         self._services, self._forge, self._stack = services, forge, stack
         self._head, self._target, self._draft = head, target, draft
         self._once = Once()
+        self._checkout_stack = stack
+        self.in_checkout = Once()
+        """Work that is done once for each checkout."""
         self.showing: str | None = None
         """The commit whose files the checkout holds; None after something has changed them."""
 
     async def aclose(self) -> None:
+        await self.in_checkout.aclose()
         await self._once.aclose()
+
+    def apart(self, stack: AsyncExitStack) -> Self:
+        """The same clone with another checkout, which lasts as long as `stack`."""
+        other = copy.copy(self)
+        other._checkout_stack, other.in_checkout, other.showing = stack, Once(), None
+        return other
 
     def fetch(self) -> Awaitable[Fetched]:
         """Starts at once, so call it early and await it late."""
@@ -87,7 +98,7 @@ class Code:
 
     async def workspace(self, commit: str, *, execute: bool) -> Checkout:
         """The one checkout, showing `commit`. Whether anything can run in it is fixed by the first call."""
-        workspace = await self._once("workspace", lambda: self._workspace(commit, execute))
+        workspace = await self.in_checkout("workspace", lambda: self._workspace(commit, execute))
         if self.showing != commit:
             self.showing = None
             await workspace.switch(commit)
@@ -96,7 +107,7 @@ class Code:
 
     async def checkout(self) -> Checkout:
         """The checkout as it was left."""
-        return await self._once("workspace", lambda: self._workspace(self._head, execute=False))
+        return await self.in_checkout("workspace", lambda: self._workspace(self._head, execute=False))
 
     async def _fetch(self) -> Fetched:
         branches = await asyncio.gather(self._default_branch(), self.branch(self._target))
@@ -123,4 +134,4 @@ class Code:
     async def _workspace(self, commit: str, execute: bool) -> Checkout:
         opening = self._services.sandbox.workspace(await self.clone(), commit, execute=execute)
         self.showing = commit
-        return await self._stack.enter_async_context(opening)
+        return await self._checkout_stack.enter_async_context(opening)

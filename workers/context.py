@@ -2,8 +2,8 @@
 
 import asyncio
 import copy
-from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Self, TypeVar
 
 from msgspec.structs import replace
@@ -80,6 +80,17 @@ class Context:
         inner = copy.copy(self)
         inner.run, inner._lineage = child, [*self._lineage, child]
         return inner
+
+    @asynccontextmanager
+    async def own_checkout(self) -> AsyncIterator[Self]:
+        """The same run and clone with a checkout to itself, for work that goes on beside other work."""
+        async with AsyncExitStack() as stack:
+            inner, code = copy.copy(self), self.code.apart(stack)
+            inner._codes = {self.head: code}
+            try:
+                yield inner
+            finally:
+                await code.in_checkout.aclose()
 
     # Outputs and notes
 

@@ -49,6 +49,8 @@ class TurnLog:
     usage: Usage = field(default_factory=Usage)
     session: str = ""
     """The agent program's own id for the conversation."""
+    replay: str = ""
+    """The command that opens that conversation again, where the program has kept it."""
 
     @property
     def transcript(self) -> str:

@@ -21,7 +21,7 @@ _WORTH_A_SPARE = 500  # files
 
 
 @dataclass(frozen=True)
-class _Made:
+class Made:
     job: JobFolders
     files: WorkTree
     supervisor: Supervisor
@@ -42,7 +42,7 @@ class Checkout:
         """The commit that the work set out from. What its code imports is taken to exist somewhere."""
         self._stack = stack
         self._opened_at = self._head = self._target = commit
-        self._made: _Made | None = None
+        self._made: Made | None = None
         self._lock = asyncio.Lock()
         self._indexes: Extras | None = None
         self._setup: SetupResult | None = None
@@ -176,12 +176,12 @@ class Checkout:
                 await self._made.files.reset(tree)
                 await self._made.files.disown_new_files(ignored)
 
-    async def _make(self) -> _Made:
+    async def _make(self) -> Made:
         async with self._lock:
             self._made = self._made or await self._check_out()
             return self._made
 
-    async def _check_out(self) -> _Made:
+    async def _check_out(self) -> Made:
         git, cache = await self.clone.objects.having(self._head, self._target), self.clone.objects.cache
         settings, spares = self._confinement.settings, self._confinement.spares
         job = JobFolders(
@@ -194,7 +194,7 @@ class Checkout:
             for each in (git.folder, cache.folder)
         }
         files = WorkTree(git, job, settings.change_mb)
-        made = _Made(job, files, Supervisor(job, settings), object_folders)
+        made = Made(job, files, Supervisor(job, settings), object_folders)
         await files.reset(self._head)
         await self._give_repository(made)
         if self._target != self._head:
@@ -203,7 +203,7 @@ class Checkout:
             self._stack.callback(spares.replace, cache, self._opened_at)
         return made
 
-    async def _give_repository(self, made: _Made) -> None:
+    async def _give_repository(self, made: Made) -> None:
         if self.mode == "no-execution":
             return
         head = self._head

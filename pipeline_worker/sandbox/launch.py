@@ -32,6 +32,11 @@ _OWN_ETC = {
 # Applications and their settings are often kept here, among the system's programs.
 _PRIVATE_IN_USR = [Path(top, name) for top in ("/usr", "/usr/local") for name in ("src", "etc", "var")]
 _USERS_NETWORK = re.compile(r"(?i)(https?|no)_proxy|(pip|uv|npm_config)_\w+|ssl_cert_\w+|node_extra_ca_certs")
+# Our settings and credentials, and what would point git at another repository.
+_WITHHELD = re.compile(
+    r"(?i)PIPELINE_WORKER_\w*|(GH|GITHUB|GL|GITLAB)_\w*TOKEN|(ANTHROPIC|OPENAI)_API_KEY|(OLD)?PWD"
+    r"|GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX)"
+)
 _ENVIRONMENT = {
     "LANG": "C.UTF-8",
     "TERM": "dumb",
@@ -55,10 +60,12 @@ class JobFolders:
     """Commands can write inside `checkout`, `home` and `tmp`, and see nothing else of `root`."""
 
     root: Path
+    in_place: Path | None = None
+    """The user's own folder, which then stands in for the checkout."""
 
     @property
     def checkout(self) -> Path:
-        return self.root / "checkout"
+        return self.in_place or self.root / "checkout"
 
     @property
     def home(self) -> Path:
@@ -74,7 +81,7 @@ class JobFolders:
 
     def create(self) -> None:
         for folder in (self.checkout, self.home, self.tmp, self.root / "etc"):
-            folder.mkdir()
+            folder.mkdir(exist_ok=True)
         for name, text in _OWN_ETC.items():
             (self.root / "etc" / name).write_text(text)
 
@@ -93,6 +100,8 @@ class Extras:
 class Launch:
     argv: list[str]
     env: dict[str, str]
+    tethered: bool = False
+    """Whether something must see to it that the command ends when we are killed."""
 
 
 class Unconfined:
@@ -106,6 +115,19 @@ class Unconfined:
         env = _environment(self._tools, str(job.checkout), str(job.home)) | {"TMPDIR": str(job.tmp)}
         network = {name: value for name, value in os.environ.items() if _USERS_NETWORK.fullmatch(name)}
         return Launch(argv, network | env | dict(command.env))
+
+
+class AsUser(Unconfined):
+    """With the user's HOME and environment too, so that their tools and logins work as in their shell."""
+
+    def launch(self, command: Command, job: JobFolders, borrowed: Mapping[str, Path]) -> Launch:
+        own = super().launch(command, job, borrowed)
+        users = {name: value for name, value in os.environ.items() if not _WITHHELD.fullmatch(name)}
+        kept = {name: users[name] for name in ("HOME", "LANG", "TMPDIR") if name in users}
+        env = users | own.env | kept
+        if job.in_place and "UV_PROJECT_ENVIRONMENT" not in users:
+            del env["UV_PROJECT_ENVIRONMENT"]
+        return Launch(own.argv, env | dict(command.env), tethered=True)
 
 
 class Bubblewrap:

@@ -15,7 +15,8 @@ from pipeline_worker.errors import BadInput
 from pipeline_worker.git import Clone, folders
 from pipeline_worker.sandbox.checkout import Checkout
 from pipeline_worker.sandbox.confinement import Confinement
-from pipeline_worker.sandbox.launch import Bubblewrap, JobFolders, Unconfined
+from pipeline_worker.sandbox.inplace import OwnFolder, Snapshots
+from pipeline_worker.sandbox.launch import AsUser, Bubblewrap, JobFolders, Unconfined
 from pipeline_worker.sandbox.protocol import Command, Mode
 from pipeline_worker.sandbox.spares import Spares
 from pipeline_worker.sandbox.supervise import Supervisor
@@ -26,8 +27,8 @@ _REMEDY = "Install bubblewrap 0.8 or newer and allow it user namespaces; docs/sa
 
 
 class Sandbox:
-    def __init__(self, confinement: Confinement) -> None:
-        self._confinement = confinement
+    def __init__(self, confinement: Confinement, in_place: Snapshots | None = None) -> None:
+        self._confinement, self._in_place = confinement, in_place
 
     @classmethod
     async def create(cls, settings: Settings, *, unconfined: bool = False) -> Self:
@@ -54,6 +55,19 @@ class Sandbox:
         if own.mode == "bubblewrap":
             raise BadInput(why_not)
         return cls(Confinement("no-execution", None, own, folder, spares, why_not))
+
+    @classmethod
+    async def for_user(cls, settings: Settings, in_place: Snapshots | None = None) -> Self:
+        """For the command line. With `in_place`, every workspace is that folder itself."""
+        own, folder = settings.sandbox, settings.data_dir.resolve() / "sandbox"
+        if settings.local.sandbox:
+            strict = own.model_copy(update={"mode": "bubblewrap", "spare_checkouts": 0})
+            confinement = (await cls.create(settings.model_copy(update={"sandbox": strict})))._confinement
+        else:
+            await folders.sweep(folder / "jobs")
+            launcher = AsUser(find_tools(own.toolchains, (), confined=False))
+            confinement = Confinement("unconfined", launcher, own, folder, Spares(folder / "spares", 0))
+        return cls(confinement, in_place)
 
     @property
     def mode(self) -> Mode:
@@ -84,7 +98,10 @@ class Sandbox:
             why_not = "Code from outside the repository is never executed."
             confinement = replace(confinement, mode="no-execution", launcher=None, why_not=why_not)
         async with AsyncExitStack() as stack:
-            yield Checkout(confinement, clone, commit, stack)
+            if self._in_place:
+                yield OwnFolder(confinement, clone, commit, stack, self._in_place)
+            else:
+                yield Checkout(confinement, clone, commit, stack)
 
 
 def _private_paths(settings: Settings) -> list[Path]:

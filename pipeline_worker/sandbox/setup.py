@@ -12,7 +12,7 @@ from pipeline_worker.model import Value
 from pipeline_worker.sandbox.project import Project, any_of
 
 # Outside the checkout, where no linter or test runner comes across it. It is first on every PATH.
-_VENV = 'python3 -m venv "$HOME/venv" && . "$HOME/venv/bin/activate"'
+_VENV = 'python3 -m venv "$UV_PROJECT_ENVIRONMENT" && . "$UV_PROJECT_ENVIRONMENT/bin/activate"'
 _TEST_EXTRAS = ("test", "tests", "testing", "dev", "lint")
 _REQUIREMENTS = re.compile(
     r"((dev|tests?)[-_])?requirements([-_](dev|tests?))?\.txt|requirements/(base|dev|tests?)\.txt"

@@ -3,7 +3,7 @@
 import asyncio
 import shutil
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import psutil
@@ -13,6 +13,7 @@ from pipeline_worker.git.child import Child
 from pipeline_worker.git.folders import disk_use
 from pipeline_worker.sandbox.launch import JobFolders, Launch
 from pipeline_worker.sandbox.protocol import Command, Finished, Limit
+from pipeline_worker.sandbox.tether import tethered
 from pipeline_worker.settings.sandbox import SandboxSettings
 
 _LOOK_EVERY = 0.25
@@ -46,7 +47,7 @@ class Supervisor:
         except (OSError, ValueError) as error:
             raise BadInput(f"Cannot start {command.argv[0][:200]!r}: {error}. Check the command.") from error
         try:
-            async with child:
+            async with child, tethered(child.pid) if launch.tethered else nullcontext():
                 limit, timed_out = await self._watch(child, command.timeout)
         except asyncio.CancelledError:
             if command.if_cancelled:

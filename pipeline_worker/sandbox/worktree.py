@@ -25,7 +25,7 @@ _ALWAYS_IGNORED = (
     *("__pycache__/", "*.pyc", "*.egg-info/", ".pytest_cache/", ".ruff_cache/", ".mypy_cache/", ".coverage"),
     *(".hypothesis/", ".tox/", ".venv/", "node_modules/", ".eslintcache", ".gradle/"),
 )
-_UNTRACKED = ("ls-files", "-z", "--others", "--exclude-standard", *(f"-x{each}" for each in _ALWAYS_IGNORED))
+UNTRACKED = ("ls-files", "-z", "--others", "--exclude-standard", *(f"-x{each}" for each in _ALWAYS_IGNORED))
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class WorkTree:
 
     async def ignored(self) -> set[bytes]:
         """Ignored files and folders."""
-        names = records(await self._run(*_UNTRACKED, "--ignored", "--directory"))
+        names = records(await self._run(*UNTRACKED, "--ignored", "--directory"))
         # Git also lists a folder that merely holds nothing else, and a new file there would be lost with it.
         holders = {folder for name in names for folder in _relative(name).parents}
         return {name for name in names if _relative(name) not in holders}
@@ -145,7 +145,7 @@ class WorkTree:
 
     async def _untracked(self) -> list[bytes]:
         # A nested repository is listed as a folder, and left out.
-        return [name for name in records(await self._run(*_UNTRACKED)) if not name.endswith(b"/")]
+        return [name for name in records(await self._run(*UNTRACKED)) if not name.endswith(b"/")]
 
     async def _new_files(self) -> list[bytes]:
         return [name for name in await self._untracked() if not self._left_over(_relative(name))]

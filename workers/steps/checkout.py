@@ -36,7 +36,7 @@ def install(context: Context) -> Awaitable[SetupResult]:
             log.warning("set-up did not succeed", command=setup.command, reason=setup.reason, output=output)
         return setup
 
-    return context.once(("install", context.head), run)
+    return context.code.in_checkout("install", run)
 
 
 async def checkout(context: Context, commit: str, *, installed: bool) -> Checkout:

@@ -80,6 +80,10 @@ class Adapter:
         """The environment for `--version`."""
         return {}
 
+    def replay(self, job: Job, session: str) -> list[str]:
+        """The arguments that reopen a conversation which was held on the user's own login."""
+        return []
+
     def launch(self, job: Job) -> Launch:
         raise NotImplementedError
 

@@ -12,6 +12,9 @@ class Claude(Adapter):
     oldest = (2, 1)
     login_variables = ("CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN")
 
+    def replay(self, job: Job, session: str) -> list[str]:
+        return ["--resume", session]
+
     def launch(self, job: Job) -> Launch:
         arguments = ["-p", "--output-format", "stream-json", "--verbose", *job.model_option]
         arguments += ["--setting-sources", "", "--strict-mcp-config", "--disable-slash-commands"]

@@ -14,6 +14,9 @@ class Codex(Adapter):
     install = "Install it with `npm install -g @openai/codex`."
     login_variables = ("CODEX_HOME",)
 
+    def replay(self, job: Job, session: str) -> list[str]:
+        return ["resume", session]
+
     def launch(self, job: Job) -> Launch:
         own_sandbox = "read-only" if job.access == "read" else "workspace-write"
         # Its own sandbox cannot start inside ours, where the mount decides instead.

@@ -20,6 +20,9 @@ class Copilot(Adapter):
         # It unpacks over 200 MB when it first runs. Doing so here saves every job from it.
         return {"COPILOT_CACHE_HOME": str(cache), "COPILOT_AUTO_UPDATE": "false"}
 
+    def replay(self, job: Job, session: str) -> list[str]:
+        return [f"--resume={session}"]
+
     def launch(self, job: Job) -> Launch:
         arguments = ["--output-format", "json", "--no-ask-user", "--no-auto-update", *job.model_option]
         arguments += ["--no-custom-instructions", "--disable-builtin-mcps", "--add-dir", job.attachments]

@@ -14,6 +14,11 @@ APIS = {
 }
 
 
+def _sessions(job: Job) -> str:
+    """On the user's own login they outlive the job, to be replayed."""
+    return f"{job.folder if job.proxy else job.cache}/sessions"
+
+
 class Pi(Adapter):
     install = "Install it with `npm install -g @earendil-works/pi-coding-agent`, on Node 22.19 or newer."
     oldest: tuple[int, ...] | None = (1, 0)
@@ -23,9 +28,12 @@ class Pi(Adapter):
     def probe_env(self, cache: Path) -> dict[str, str]:
         return {"PI_OFFLINE": "1"}
 
+    def replay(self, job: Job, session: str) -> list[str]:
+        return ["--session-dir", _sessions(job), "--session", session]
+
     def launch(self, job: Job) -> Launch:
         arguments = ["-p", "--mode", "json", *self.isolation, "--no-skills", "--no-prompt-templates"]
-        arguments += ["--session-dir", f"{job.folder}/sessions", "--append-system-prompt", job.system_file]
+        arguments += ["--session-dir", _sessions(job), "--append-system-prompt", job.system_file]
         arguments += ["--tools", "read,grep,find,ls" + TOOLS[job.access]]
         env = {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"}
         if job.proxy is None:

@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import secrets
+import shlex
 import socket
 import tempfile
 import time
@@ -92,6 +93,8 @@ class ProgramRun:
         except (LookupError, TypeError, AttributeError, ValueError, OSError) as error:
             return Report(error=f"its output has a form that we do not know ({error!r}); try another version")
         log.session = report.session or log.session
+        if log.session and job.proxy is None and (arguments := self.adapter.replay(job, log.session)):
+            log.replay = shlex.join([self.name, *arguments])
         return report
 
     async def _prepare(
