@@ -84,3 +84,9 @@ class Stopped(Value):
 
     head: str
     at: float
+
+
+class OnBranch(Value):
+    """A branch by which people at a terminal know the run. The latest is the one to show."""
+
+    name: str

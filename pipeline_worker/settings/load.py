@@ -59,14 +59,14 @@ def load_settings(
         if bare_redis_url and variable.name == "REDIS_URL":
             fallback["redis_url"] = variable.value
     path = config_path(environment)
-    document = Document(_read(path, optional=True), str(path))
+    document = Document(read_file(path, optional=True), str(path))
     try:
         return document.validate(lambda saved: _validate(saved, fallback, overrides))
     except ValidationError as error:
         raise _blame(main_mistake(error), variables, document) from None
 
 
-def _read(path: Path, *, optional: bool = False) -> bytes:
+def read_file(path: Path, *, optional: bool = False) -> bytes:
     try:
         with path.open("rb") as file:
             return file.read(MAX_BYTES + 1)
@@ -84,7 +84,7 @@ def _read_environment(environment: Mapping[str, str]) -> Iterator[Variable]:
 
 
 def _read_env_file(path: Path) -> Iterator[Variable]:
-    content = _read(path)
+    content = read_file(path)
     if len(content) > MAX_BYTES:
         raise BadInput(f"{path} is larger than {MAX_BYTES // 1024} KiB. Name a file of NAME=value lines.")
     try:
