@@ -20,6 +20,7 @@ default_permissions:
 default_events:
   - check_run
   - issue_comment
+  - issues
   - pull_request
   - pull_request_review
   - pull_request_review_comment

@@ -47,7 +47,9 @@ class Event(Value):
     """For `ci` in a merge queue or train: the commit, for `Forge.queue_ci`. `number` is then exact."""
     comment: CommentRef | None = None
     text: str = ""
-    """For `comment`: the `@names` in it, so that talk among people costs no request."""
+    """For `comment`: the `@names` and `/orchestrator` in it, so that talk among people costs no request."""
+    ours: bool = False
+    """The comment or issue ends in our marker, which anyone can type."""
     reason: str = ""
     """Why it starts nothing, where the payload shows that and a person might ask."""
     labels: tuple[str, ...] = ()

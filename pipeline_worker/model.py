@@ -81,6 +81,15 @@ class Issue(Value):
     description: str
     url: str
     author: User
+    state: Literal["open", "closed"] = "open"
+    labels: tuple[str, ...] = ()
+
+
+class FolderEntry(Value):
+    path: str
+    """From the repository's root."""
+    blob: str
+    """Git's id for the content."""
 
 
 class Job(Value):

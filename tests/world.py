@@ -160,12 +160,43 @@ class World:
             await self.settle()
         return change
 
-    async def say(self, place, text, *, by=None):
-        """`@pipeline-worker TEXT` on a change or in a thread, and all that follows from it."""
+    async def say(self, place, text, *, by=None, settle=True):
+        """`@pipeline-worker TEXT` on an issue or change or in a thread, and all that follows from it."""
+        return await self.comment(place, f"@pipeline-worker {text}", by=by, settle=settle)
+
+    async def comment(self, place, text, *, by=None, settle=True):
         write = place.comment if hasattr(place, "comment") else place.reply
-        comment = await write(by or self.maintainer, f"@pipeline-worker {text}")
-        await self.settle()
-        return comment
+        return await self._do(write(by or self.maintainer, text), settle)
+
+    async def open_issue(self, title="Add a greeting", body="", *, by=None, settle=True, **options):
+        """`options` are `labels` and `confidential`."""
+        repo = self.repo or await self.project()
+        return await self._do(repo.open_issue(by or self.maintainer, title, body, **options), settle)
+
+    async def label(self, place, *names, by=None, settle=True):
+        for name in names:
+            await self._do(place.label(by or self.maintainer, name), settle)
+
+    async def unlabel(self, place, *names, by=None, settle=True):
+        for name in names:
+            await self._do(place.unlabel(by or self.maintainer, name), settle)
+
+    async def edit(self, place, *, by=None, settle=True, **texts):
+        """`texts` are `title` and `description`."""
+        await self._do(place.edit(by or self.maintainer, **texts), settle)
+
+    async def close(self, place, *, by=None, settle=True):
+        await self._do(place.close(by or self.maintainer), settle)
+
+    @staticmethod
+    def bot_comments(place):
+        return [comment.body for comment in place.bot_comments]
+
+    async def _do(self, doing, settle):
+        result = await doing
+        if settle:
+            await self.settle()
+        return result
 
     async def fix_waiting_for_ci(self):
         """A change whose fix is pushed, and whose CI does not start."""

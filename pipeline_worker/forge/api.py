@@ -28,6 +28,7 @@ READ_ATTEMPTS = 3
 MAX_BRIEF_WAIT = 2.0
 PAGE_SIZE = 100
 MAX_PAGES = 200
+OWN_ISSUE_PAGES = 3
 FACTS_SECONDS = 60
 """How long a repository's name, default branch and rules are taken to stay as they were."""
 ENROLMENT_SECONDS = 600

@@ -4,7 +4,7 @@ Methods raise the errors of `pipeline_worker.errors` and never turn a failed rea
 are retried briefly; writes never are. `pipeline_worker.forge.writes` makes writes safe to repeat.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal, Protocol
 
 from pipeline_worker.model import (
@@ -15,6 +15,7 @@ from pipeline_worker.model import (
     Comment,
     CommentRef,
     FileEdit,
+    FolderEntry,
     Identity,
     Issue,
     Job,
@@ -81,12 +82,19 @@ class Forge(Protocol):
     async def remote(self) -> Remote:
         """Git's address and a credential that is fresh at the time of the call."""
 
-    async def default_branch(self) -> str: ...
+    def url_of(self, number: int, *, issue: bool = False) -> str:
+        """The page of a change or issue."""
+
+    async def default_branch(self) -> str:
+        """In an empty repository, the name that it is to have."""
 
     async def branch(self, name: str) -> Branch | None: ...
 
     async def read_file(self, path: str) -> bytes | None:
         """A file on the default branch; None only when the forge says that there is no such file."""
+
+    async def folder(self, path: str) -> list[FolderEntry]:
+        """The files directly in a folder of the default branch, by name. Empty if there is no such folder."""
 
     async def requires_signed_commits(self, change_target: str) -> bool:
         """Whether unsigned commits would be refused, on push or on merging into that branch."""
@@ -94,8 +102,23 @@ class Forge(Protocol):
     async def commit_signed(self, branch: str, parent: str, message: str, edits: Sequence[FileEdit]) -> str:
         """Have the forge make and sign a commit. Raises `Superseded` if the branch is not at `parent`."""
 
+    # Issues
+
     async def issue(self, number: int) -> Issue | None:
         """None if it does not exist, is confidential, or is a change."""
+
+    async def own_issues(self) -> list[Issue]:
+        """Those that our account opened lately, open or closed, newest first."""
+
+    async def open_issue(self, title: str, description: str, labels: Collection[str] = ()) -> Issue: ...
+
+    async def close_issue(self, number: int, *, completed: bool = True) -> None:
+        """Safe to repeat. Only GitHub shows whether it was completed."""
+
+    async def relabel(
+        self, number: int, add: Collection[str] = (), remove: Collection[str] = (), *, issue: bool = False
+    ) -> None:
+        """On a change or issue. Safe to repeat. The forge creates a label that is new."""
 
     # Changes
 
@@ -107,7 +130,18 @@ class Forge(Protocol):
     async def changes_at(self, sha: str) -> list[Change]:
         """Open changes whose head is this commit."""
 
-    async def open_change(self, branch: str, target: str, title: str, description: str) -> Change: ...
+    async def open_change(
+        self, branch: str, target: str, title: str, description: str, *, draft: bool = False
+    ) -> Change:
+        """Where the repository's plan has no drafts, it opens an ordinary change."""
+
+    async def edit_change(
+        self, change: Change, *, title: str | None = None, description: str | None = None
+    ) -> Change:
+        """A draft stays a draft."""
+
+    async def set_draft(self, change: Change, draft: bool) -> None:
+        """Safe to repeat."""
 
     async def pushers(self, change: Change) -> set[int]:
         """Ids of everyone who pushed to the change or is named as author or committer in it."""

@@ -7,24 +7,30 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from pipeline_worker.errors import NotFound
+from msgspec.structs import replace
+
+from pipeline_worker.errors import NotFound, Refused
+from pipeline_worker.forge.markers import CHANGE_KEY, is_ours, key_in, key_of, marker
 from pipeline_worker.forge.protocol import Forge
-from pipeline_worker.model import Change, Comment, CommentRef, LineComment, Thread
+from pipeline_worker.model import Change, Comment, CommentRef, Issue, LineComment, Thread
+from pipeline_worker.text.layout import close_fence, unix_lines
 from pipeline_worker.text.outgoing import outgoing, plain
 
-MARKER = re.compile(r"<!-- pipeline-worker:(\S+) -->\s*\Z")
+__all__ = ["Writes", "is_ours", "key_in", "key_of", "said_in"]
+
 LOGIN = re.compile(r"[\w.-]+(?:/[\w.-]+)*")
 MAX_TITLE = 200
-
-
-def key_of(comment: Comment) -> str:
-    """The key in a comment's marker. Anyone can type one, so check the author too."""
-    found = MARKER.search(comment.body[-300:])
-    return found[1] if found else ""
+LEAST_SECTION = 200
 
 
 def said_in(threads: Iterable[Thread]) -> list[Comment]:
     return [comment for thread in threads for comment in thread.comments]
+
+
+def _parting(description: str) -> str:
+    """What must follow a description for more to start outside any code block."""
+    text = unix_lines(description)
+    return close_fence(text)[len(text) :] + "\n\n" if text else ""
 
 
 @dataclass(frozen=True)
@@ -102,11 +108,74 @@ class Writes:
         await self.forge.post_review(change, self._body(summary, key), missing)
         await self._remove_duplicates(change.number, [key, *lines])
 
-    async def ensure_change(self, branch: str, target: str, title: str, description: str) -> Change:
+    async def ensure_issue(
+        self, key: str, title: str, description: str, labels: Collection[str] = ()
+    ) -> Issue:
+        """One issue for `key`, which is left as it is once it exists."""
+        if found := await self._issues(key):
+            return found[-1]
+        opened = await self.forge.open_issue(self._title(title), self._body(description, key), labels)
+        *later, first = (await self._issues(key) if self.wary else []) or [opened]
+        for duplicate in later:
+            await self.forge.close_issue(duplicate.number, completed=False)
+        return first
+
+    async def _issues(self, key: str) -> list[Issue]:
+        # Not only at the end: a person may have added to the text.
+        return [issue for issue in await self.forge.own_issues() if marker(key) in issue.description]
+
+    async def ensure_change(
+        self,
+        branch: str,
+        target: str,
+        title: str,
+        description: str,
+        *,
+        draft: bool = False,
+        labels: Collection[str] = (),
+        closes: int | None = None,
+    ) -> Change:
+        """The open change from `branch`, opened if need be. Merging a new one closes the issue `closes`."""
         if found := await self.forge.changes_from(branch):
-            return found[0]
-        title = plain(title, self.secrets())[:MAX_TITLE]
-        return await self.forge.open_change(branch, target, title, self._body(description, "change"))
+            change = found[0]
+        else:
+            body = self._description(description, closes)
+            change = await self.forge.open_change(branch, target, self._title(title), body, draft=draft)
+        if missing := [name for name in labels if name not in change.labels]:
+            await self.forge.relabel(change.number, missing)
+        return replace(change, labels=(*change.labels, *missing))
+
+    async def edit_change(
+        self,
+        change: Change,
+        *,
+        title: str | None = None,
+        description: str | None = None,
+        closes: int | None = None,
+    ) -> Change:
+        """Replaces what is given. For a description that a person wrote, use `append_to_change`."""
+        title = None if title is None else self._title(title)
+        body = None if description is None else self._description(description, closes)
+        if title in (None, change.title) and body in (None, change.description):
+            return change
+        return await self.forge.edit_change(change, title=title, description=body)
+
+    async def append_to_change(self, change: Change, key: str, text: str) -> Change:
+        """Add or rewrite our section `key` of the description. All other text stays as it is."""
+        change = await self.forge.change(change.number) if change.number else change
+        opening, closing = marker(f"begin:{key}"), marker(f"end:{key}")
+        before, _, rest = change.description.rpartition(opening)
+        _, found, after = rest.partition(closing)
+        if not found or opening not in change.description:
+            before, after = change.description + _parting(change.description), ""
+        room = self.forge.dialect.max_body - len(f"{before}{opening}\n\n\n\n{closing}{after}")
+        if room < LEAST_SECTION:
+            raise Refused(f"The description of {change.url} is too long to add to. Shorten it.")
+        section = outgoing(text, limit=room, secrets=self.secrets())
+        body = f"{before}{opening}\n\n{section}\n\n{closing}{after}"
+        return (
+            change if body == change.description else await self.forge.edit_change(change, description=body)
+        )
 
     async def withdraw_approval(self, number: int, reason: str) -> None:
         await self.forge.withdraw_approval(number, self._body(reason, "withdrawn"))
@@ -128,7 +197,13 @@ class Writes:
             # A submitted review's body cannot be deleted.
             await asyncio.gather(*(forge.delete(c.ref) for c in later if c.ref.place != "review"))
 
+    def _title(self, text: str) -> str:
+        return " ".join(plain(text, self.secrets()).split())[:MAX_TITLE]
+
+    def _description(self, text: str, closes: int | None) -> str:
+        return self._body(text, CHANGE_KEY, f"Closes #{closes}" if closes else "")
+
     def _body(self, text: str, key: str, live: str = "") -> str:
         """`live` is our own last line, which the forge is meant to act on."""
-        end = f"\n\n{live}" * bool(live) + f"\n\n<!-- pipeline-worker:{key} -->"
+        end = f"\n\n{live}" * bool(live) + f"\n\n{marker(key)}"
         return outgoing(text, limit=self.forge.dialect.max_body - len(end), secrets=self.secrets()) + end

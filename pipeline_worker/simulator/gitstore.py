@@ -57,6 +57,15 @@ class Commit:
         return self.message.partition("\n")[0]
 
 
+@dataclass(frozen=True)
+class Listed:
+    path: str
+    mode: str
+    kind: str
+    oid: str
+    size: str
+
+
 class GitFailed(Exception):
     """Git exited with an error, which is the message."""
 
@@ -135,6 +144,9 @@ class GitStore:
         clashes = any(other.startswith(f"{ref}/") or ref.startswith(f"{other}/") for other in self.refs)
         return ref.startswith("refs/") and not re.search(BAD_REF, ref) and not clashes
 
+    def set_default(self, branch: str) -> None:
+        (self.folder / "HEAD").write_text(f"ref: refs/heads/{branch}\n")
+
     def set_ref(self, ref: str, sha: str) -> None:
         path = self.folder / ref
         if sha == NO_COMMIT:
@@ -189,6 +201,12 @@ class GitStore:
             mode, _, oid = (await self.run("ls-tree", "-z", sha, "--", path)).partition(b"\t")[0].split()
             return mode.decode(), oid.decode()
         return None
+
+    async def listing(self, sha: str, folder: str) -> list[Listed]:
+        """What is directly in a folder."""
+        output = await self.run("ls-tree", "-z", "--long", sha, "--", f"{folder or '.'}/")
+        records = [record.partition("\t") for record in output.decode(errors="replace").split("\0")[:-1]]
+        return [Listed(path, *facts.split()) for facts, _, path in records]
 
     async def read(self, sha: str, path: str) -> bytes | None:
         with suppress(GitFailed):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from fnmatch import fnmatchcase
@@ -61,6 +62,8 @@ class Repository:
         self.signed_commits_only = False
         """A ruleset or push rule that covers every branch."""
         self.allow_auto_merge = True
+        self.allow_drafts = True
+        """GitHub's free plan has had none in private repositories."""
         self.merge_methods = {"merge", "squash", "rebase"}
         self.members: dict[Account, Role] = {}
         self.protections: dict[str, Protection] = {}
@@ -152,9 +155,9 @@ class Repository:
         self, user: Account, branch: str, files: Files, *, message: str = "", start: str = ""
     ) -> str:
         """Commit to a branch; None deletes a file. A new branch begins at `start` or the default branch."""
-        parent = self.branches.get(branch) or self.head(start)
+        parent = self.branches.get(branch) or (self.head(start) if self.branches else "")
         message = message or f"Update {next(iter(files), 'nothing')}\n"
-        sha = await self.git.commit(user, message, [parent], files)
+        sha = await self.git.commit(user, message, [parent] if parent else [], files)
         if self.branches.get(branch, parent) != parent:
             return await self.push(user, branch, files, message=message)
         return await self.push_commit(user, branch, sha)
@@ -178,7 +181,10 @@ class Repository:
         before = self.branches.get(branch, NO_COMMIT)
         if before == sha:
             return
-        known = self.head() if before == NO_COMMIT else before
+        if not self.branches:
+            self.default_branch = branch
+            self.git.set_default(branch)
+        known = self.branches.get(self.default_branch, NO_COMMIT) if before == NO_COMMIT else before
         self.git.set_ref(f"refs/heads/{branch}", sha)
         with self.forge.working():
             commits = [] if sha == NO_COMMIT else await self.git.log(sha, known)
@@ -226,11 +232,20 @@ class Repository:
         return len(self.topics if self.forge.name == "github" else siblings) + 1
 
     async def open_issue(
-        self, user: Account, title: str, description: str = "", *, confidential: bool = False
+        self,
+        user: Account,
+        title: str,
+        description: str = "",
+        *,
+        labels: Sequence[str] = (),
+        confidential: bool = False,
     ) -> Issue:
         issue = Issue(self, self._next_number(self.issues), user, title, description, confidential)
         self.issues.append(issue)
+        issue.labels = list(labels)
         issue.tell(user, "opened")
+        for name in labels if self.forge.name == "github" else ():
+            issue.tell(user, "labeled", name)
         return issue
 
     def fork(self, user: Account) -> Repository:

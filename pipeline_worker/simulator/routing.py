@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from urllib.parse import urlencode
@@ -96,6 +97,13 @@ class Call(Generic[Site]):
 
     def number(self, name: str) -> int:
         return int(self.path[name])
+
+    def time(self, name: str) -> datetime:
+        """A time in the query, or else the earliest that there is."""
+        try:
+            return datetime.fromisoformat(self.query.get(name, "1970-01-01T00:00:00Z")).astimezone(UTC)
+        except ValueError:
+            raise Refusal(422 if self.forge.name == "github" else 400, f"{name} is invalid") from None
 
     def _count(self, name: str, default: int) -> int:
         text = self.query.get(name, "")

@@ -21,6 +21,7 @@ from pipeline_worker.simulator.conversation import Comment, Thread, Topic
 from pipeline_worker.simulator.gitstore import Commit, Files
 from pipeline_worker.simulator.happenings import Happening
 from pipeline_worker.simulator.markup import mentions_in
+from pipeline_worker.simulator.oauth import OAuth
 from pipeline_worker.simulator.repository import Repository
 from pipeline_worker.simulator.runner import Script
 from pipeline_worker.simulator.traffic import Fault, Traffic
@@ -94,6 +95,7 @@ class SimulatedForge(Traffic, ABC):
         self._courier = Courier(self.webhook_headers)
         self._webhook_url = ""
         self.owner = self.add_user("owner")
+        self.oauth = OAuth(self)
 
     # Setting the scene
 
@@ -130,6 +132,7 @@ class SimulatedForge(Traffic, ABC):
         default_branch: str = "main",
         private: bool = True,
         installed: bool = True,
+        empty: bool = False,
         **ci: Any,
     ) -> Repository:
         """`ci` holds settings of `Ci`. The first commit starts no pipeline and sends no webhook."""
@@ -138,10 +141,11 @@ class SimulatedForge(Traffic, ABC):
         repo.grant(self.owner, "admin")
         if installed:
             repo.grant(self.bot, "write")
-        sha = await repo.git.commit(self.owner, "Start the project\n", [], files or {})
-        await repo.git.resolve(sha)
-        repo.git.set_ref(f"refs/heads/{default_branch}", sha)
-        self.signed.add(sha)
+        if not empty:
+            sha = await repo.git.commit(self.owner, "Start the project\n", [], files or {})
+            await repo.git.resolve(sha)
+            repo.git.set_ref(f"refs/heads/{default_branch}", sha)
+            self.signed.add(sha)
         self.repositories.append(repo)
         return repo
 

@@ -93,6 +93,7 @@ async def _upload(repo: Repository, request: Request, body: bytes | None) -> byt
 
 def _advertise(repo: Repository) -> bytes:
     lines = [f"{sha} {ref}" for ref, sha in sorted(repo.git.refs.items()) if not ref.startswith(HIDDEN_REFS)]
+    lines = lines or [f"{NO_COMMIT} capabilities^{{}}"]
     lines[0] += f"\0{PUSH_CAPABILITIES}"
     return b"".join(_packet(os.fsencode(f"{line}\n")) for line in lines) + FLUSH
 

@@ -17,7 +17,8 @@ from pipeline_worker.simulator.graph import schema as served_schema
 # GitLab's documented routes that its partial spec leaves out.
 GITLAB_GAPS = [
     r"GET /api/v4/(user|users|users/\d+)",
-    r"GET /api/v4/projects/[^/]+/(issues/\d+|push_rule)",
+    r"GET /api/v4/projects/[^/]+/push_rule",
+    r"(GET|POST|PUT) /api/v4/projects/[^/]+/issues(/\d+)?",
     r"(GET|POST) /api/v4/projects/[^/]+/merge_trains/merge_requests/\d+",
     r"\w+ /api/v4/projects/[^/]+/(merge_requests|issues)/\d+(/discussions(/\w+)?)?/notes(/\d+)?",
     r"\w+ /api/v4/projects/[^/]+/(merge_requests|issues)/\d+/discussions(/\w+)?",

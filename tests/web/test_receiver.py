@@ -107,9 +107,9 @@ async def test_a_burst_with_redeliveries_queues_each_event_once(receiver, redis,
 
 
 async def test_unwanted_and_unforeseen_events_are_accepted_with_the_reason(receiver, redis, forge):
-    assert await post(receiver, forge, comment(forge, "LGTM")) == (
+    assert await post(receiver, forge, b"{}", headers_for(forge, b"{}") | {"X-GitHub-Event": "star"}) == (
         202,
-        "ignored: the comment mentions nobody",
+        "ignored: this kind of event is not used",
     )
     status, reason = await post(receiver, forge, comment(forge, comment_id="a word"))
     assert (status, reason.partition(": Expected")[0]) == (202, "ignored: unexpected payload")
@@ -265,6 +265,8 @@ async def test_every_real_payload_goes_through(receiver, redis, data, forge):
         "closed",
         "comment",
         "branch",
+        "issue",
+        "issue-opened",
     }
     assert sum(event.failed for event in events) == {"github": 2, "gitlab": 1}[forge]
     assert all(len(msgspec.json.encode(event)) < 600 for event in events)

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline_worker.errors import BadInput
-from pipeline_worker.events import Event
+from pipeline_worker.events import Event, wording
 from pipeline_worker.forge.webhooks import github, gitlab
 from pipeline_worker.forge.webhooks.payload import EDITED, Ignored, Unreadable
 from pipeline_worker.model import CommentRef, Repo, User
@@ -60,8 +60,21 @@ BOT, PERSON = {"username": "bot"}, {"username": "maintainer"}
 OLD, NEW = {"title": "old"}, {"title": "new"}
 UPSTREAM_PULL = PULL | {"number": 99, "base": {"repo": {"id": 8}}}
 BRANCHES = [{"name": "main", "commit": {"sha": "b"}}, {"name": "topic", "commit": {"sha": HEAD}}]
+ISSUE = {"number": 3, "iid": 3, "title": "Slow", "body": "Very.\r\n", "description": "Very."}
+SEEN = {"issue": 3, "number": None, "saw": wording("Slow", "Very.")}
 
 KEPT = [
+    (hub("issues", "opened", issue=ISSUE), {"kind": "issue-opened", "ours": False, **SEEN}),
+    (
+        hub("issues", "labeled", issue=ISSUE, label={"name": "new"}),
+        {"kind": "issue", "labels": ("new",), **SEEN},
+    ),
+    (hub("issues", "unlabeled", issue=ISSUE, label={"name": "old"}), {"kind": "issue", "labels": ()}),
+    (hub("issue_comment", "created", issue=ISSUE, comment={"id": 4, "body": "Yes"}), {"text": "", **SEEN}),
+    (hub("pull_request_review", "submitted", pull_request=PULL, review={"id": 4}), {"text": "", **CHANGE}),
+    (lab("issue", ISSUE | {"action": "open"}, labels=[NEW]), {"kind": "issue-opened", "labels": ("new",)}),
+    (lab("issue", ISSUE, changes=edit("labels", [OLD], [OLD, NEW])), {"labels": ("new",), **SEEN}),
+    (lab("note", {"id": 4, "note": "<!-- pipeline-worker:a -->"}, issue=ISSUE), {"ours": True, **SEEN}),
     (pull("opened"), {"kind": "opened", "source_owner": "author", **CHANGE}),
     (pull("opened"), {"repo": Repo("github", 1, "team/app", 9), "actor": User(5, "maintainer")}),
     (pull("ready_for_review"), {"kind": "opened"}),
@@ -163,7 +176,10 @@ DROPPED = [
     pull("edited", changes={"title": {}}),
     hub("issue_comment", "deleted", issue={"number": 3}, comment=ASKS),
     hub("pull_request_review", "edited", pull_request=PULL, review=ASKS, changes={}),
-    hub("pull_request_review", "submitted", pull_request=PULL, review={"id": 4, "body": None}),
+    hub("issue_comment", "created", issue=ISSUE, comment={"id": 4}, sender={"id": 6, "type": "Bot"}),
+    hub("issue_comment", "edited", issue=ISSUE, comment={"id": 4}, changes={"body": {}}),
+    hub("issues", "assigned", issue=ISSUE),
+    lab("issue", {"iid": 3, "action": "open", "confidential": True}),
     run("workflow_run", None, "in_progress"),
     run("workflow_job", "success"),
     run("check_run", "cancelled", app=ACTIONS),
@@ -199,6 +215,7 @@ def test_what_can_never_matter_is_dropped(delivery):
     [
         ("Hi,\r\n\r\n@Pipeline-Worker: fix. cc @a.b. @Pipeline-Worker", "@Pipeline-Worker @a.b"),
         ("**@app[bot]** _@b_ (@project_1_bot_ab)", "@app[bot] @b @project_1_bot_ab"),
+        ("/Orchestrator continue", "/orchestrator"),
         ("ask me@example.com or @x", "@x"),
     ],
 )

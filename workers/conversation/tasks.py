@@ -5,13 +5,14 @@ import asyncio
 from msgspec.structs import replace
 
 from pipeline_worker.engine.action import Arguments, Done, action
+from pipeline_worker.forge.markers import is_ours
 from pipeline_worker.forge.writes import key_of, said_in
 from pipeline_worker.model import Thread, User, Value
 from pipeline_worker.standing import Status
 from workers.context import Context
 from workers.routing.commands import names_of, preamble
 from workers.steps.report import counted
-from workers.steps.threads import answer_key, is_finding, is_ours, substance, thread_holding, trusted_part
+from workers.steps.threads import answer_key, is_finding, substance, thread_holding, trusted_part
 from workers.values import Request
 
 MAX_THREADS = 50

@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field
 
 from pipeline_worker.agents.prompts import cut_middle, paragraphs
 from pipeline_worker.engine.action import Arguments, Done, action
+from pipeline_worker.forge.markers import is_ours
 from pipeline_worker.model import Thread, User
 from pipeline_worker.settings.review import Severity
 from pipeline_worker.text.secrets import redact
@@ -24,7 +25,7 @@ from workers.review.selection import Selection
 from workers.review.turns import Question, get_prompt, put_prompt
 from workers.review.values import Discussion, Judgement, Plan, Point
 from workers.steps.report import counted
-from workers.steps.threads import is_ours, substance, thread_section, trusted_part
+from workers.steps.threads import substance, thread_section, trusted_part
 
 MAX_THREADS = 300
 THREADS_PER_TURN = 50

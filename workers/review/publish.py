@@ -10,6 +10,7 @@ from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.errors import Refused
 from pipeline_worker.forge.api import settle
+from pipeline_worker.forge.markers import is_ours
 from pipeline_worker.forge.writes import key_of, said_in
 from pipeline_worker.model import LineComment, Thread, User
 from pipeline_worker.standing import Status
@@ -21,7 +22,7 @@ from workers.review.findings import our_threads
 from workers.review.rounds import instructed
 from workers.review.values import Approved, Covered, Point, Reviewed, Rounds, Ruling
 from workers.steps.report import Told, footer
-from workers.steps.threads import answer_key, is_ours, thread_holding
+from workers.steps.threads import answer_key, thread_holding
 
 MAX_REMEMBERED = 300
 

@@ -6,9 +6,9 @@ from contextlib import suppress
 
 from pipeline_worker.errors import Problem
 from pipeline_worker.events import Event
+from pipeline_worker.forge.markers import is_ours
 from pipeline_worker.forge.protocol import Forge
-from pipeline_worker.forge.writes import key_of
-from pipeline_worker.model import Comment, CommentRef
+from pipeline_worker.model import Comment, CommentRef, User
 from pipeline_worker.settings.repository import CONFIG_FILE
 from pipeline_worker.store.lane import Signal, SignalKind, Subject
 from workers.feature import Place, Verb
@@ -35,11 +35,9 @@ CONTROLS: dict[str, SignalKind] = {
 async def route_comment(
     services: Services, verbs: Mapping[str, Verb], event: Event, retry: bool
 ) -> list[Signal]:
-    forge, ref, named = services.forges.open(event.repo), event.comment, Subject.named_by(event)
+    forge, ref = services.forges.open(event.repo), event.comment
     us = (await forge.identity()).user
-    # Any comment may be the answer or the feedback that a run waits for.
-    heard = [Signal("wake", named, event.received_at)] if event.issue else []
-    await services.lanes.wake_followers(named)
+    heard = await _wakings(services, event, us)
     if ref is None or not mentions_us(event.text, us):
         return heard
     comment, situation, actor_may = await asyncio.gather(
@@ -51,7 +49,7 @@ async def route_comment(
         return []
     if comment is None:
         await situation.ignore("a comment", "it was deleted before I read it")
-    elif comment.author.id == us.id and (us.bot or key_of(comment)):
+    elif is_ours(comment, us):
         pass  # nothing that we post is a command
     elif reason := await _why_not_a_command(forge, comment):
         await situation.ignore(messages.comment_by(comment), reason)
@@ -68,6 +66,17 @@ async def route_comment(
     else:
         await _refuse(situation, comment)
     return [*situation.signals, *heard]
+
+
+async def _wakings(services: Services, event: Event, us: User) -> list[Signal]:
+    """A person's comment may be the answer or feedback that a run waits for. A bot's could start a loop."""
+    actor = event.actor
+    if actor and (actor.bot or (actor.id == us.id and (us.bot or event.ours))):
+        return []
+    subject = Subject(event.repo, event.branch, event.source or event.repo.id, event.number, event.issue)
+    await services.lanes.wake_followers(subject)
+    # GitHub names no branch with a top-level comment, so there only followers hear of it.
+    return [Signal("wake", subject, event.received_at)] if event.issue or event.branch else []
 
 
 async def _change_situation(services: Services, event: Event, number: int, retry: bool) -> Situation:

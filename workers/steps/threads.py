@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from pipeline_worker.forge.writes import key_of
+from pipeline_worker.forge.markers import is_ours, key_of
 from pipeline_worker.model import Comment, CommentRef, Thread, User
 from pipeline_worker.text.markdown import code, link
 from workers.context import Context
@@ -18,11 +18,6 @@ MAX_COMMENT_CHARS = 4000
 MAX_COMMENTS = 20
 MAX_QUOTED = 200
 FINDING_PREFIX = "finding:"
-
-
-def is_ours(comment: Comment, us: User) -> bool:
-    """By marker too, since with a personal token we share an account with a person."""
-    return comment.author.id == us.id and bool(key_of(comment))
 
 
 def is_finding(comment: Comment, us: User) -> bool:

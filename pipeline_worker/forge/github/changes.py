@@ -11,6 +11,7 @@ from pipeline_worker.forge.github.repository import GitHubRepository
 from pipeline_worker.forge.protocol import MergeMethod
 from pipeline_worker.model import Change
 
+NO_DRAFTS = "draft pull requests are not supported"
 UNBLOCKED = ("CLEAN", "HAS_HOOKS", "UNSTABLE")
 
 
@@ -67,9 +68,29 @@ class GitHubChanges(GitHubRepository):
         pulls = await self._api.pages(PullRequest, "pulls", {"state": "open", **query}, newest=newest)
         return [pull.change(self.repo.id) for pull in pulls]
 
-    async def open_change(self, branch: str, target: str, title: str, description: str) -> Change:
-        body = {"head": branch, "base": target, "title": title, "body": description}
-        return (await self._api.write(PullRequest, "POST", "pulls", body)).change(self.repo.id)
+    async def open_change(
+        self, branch: str, target: str, title: str, description: str, *, draft: bool = False
+    ) -> Change:
+        body = {"head": branch, "base": target, "title": title, "body": description, "draft": draft}
+        try:
+            return (await self._api.write(PullRequest, "POST", "pulls", body)).change(self.repo.id)
+        except Refused as refusal:
+            if not (draft and NO_DRAFTS in str(refusal).lower()):
+                raise
+        return await self.open_change(branch, target, title, description)
+
+    async def edit_change(
+        self, change: Change, *, title: str | None = None, description: str | None = None
+    ) -> Change:
+        body = {name: text for name, text in (("title", title), ("body", description)) if text is not None}
+        pull = await self._api.write(PullRequest, "PATCH", f"pulls/{change.number}", body)
+        return pull.change(self.repo.id)
+
+    async def set_draft(self, change: Change, draft: bool) -> None:
+        pull = await self._api.get(PullRequest, f"pulls/{change.number}")
+        if pull.draft != draft:
+            mutation = queries.MAKE_DRAFT if draft else queries.MARK_READY
+            await self._api.graphql(mutation, input={"pullRequestId": pull.node_id})
 
     async def pushers(self, change: Change) -> set[int]:
         commits, pushes = await asyncio.gather(

@@ -1,11 +1,12 @@
 """GitHub's REST answers, and their meaning in our words."""
 
 from datetime import datetime
+from typing import Any
 
 from msgspec import field
 
 from pipeline_worker.forge.api import Payload
-from pipeline_worker.model import Change, Comment, CommentRef, User
+from pipeline_worker.model import Change, Comment, CommentRef, Issue, User
 
 GHOST = User(0, "ghost")
 """Stands for a deleted account."""
@@ -61,7 +62,31 @@ class Label(Payload):
     name: str
 
 
+class IssuePayload(Payload):
+    number: int
+    title: str
+    html_url: str
+    repository_url: str
+    state: str
+    body: str | None = None
+    user: Account | None = None
+    labels: tuple[Label, ...] = ()
+    pull_request: Any = None
+
+    def issue(self) -> Issue:
+        return Issue(
+            number=self.number,
+            title=self.title,
+            description=self.body or "",
+            url=self.html_url,
+            author=user_of(self.user),
+            state="open" if self.state == "open" else "closed",
+            labels=tuple(label.name for label in self.labels),
+        )
+
+
 class PullRequest(Payload, kw_only=True):
+    node_id: str = ""
     number: int
     title: str
     body: str | None = None

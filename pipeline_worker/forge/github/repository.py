@@ -3,7 +3,6 @@
 import asyncio
 import base64
 from collections.abc import Sequence
-from typing import Any
 from urllib.parse import urlsplit
 
 from pipeline_worker.errors import NotFound, Refused, Superseded
@@ -12,7 +11,7 @@ from pipeline_worker.forge.github import queries
 from pipeline_worker.forge.github.client import RepoApi
 from pipeline_worker.forge.github.payloads import Account, Repository, user_of
 from pipeline_worker.forge.protocol import Dialect
-from pipeline_worker.model import Branch, FileEdit, Identity, Issue, Remote, Repo, User
+from pipeline_worker.model import Branch, FileEdit, FolderEntry, Identity, Remote, Repo, User
 
 
 class Permission(Payload):
@@ -42,22 +41,14 @@ class BranchPayload(Payload):
 
 class Entry(Payload):
     type: str
+    path: str = ""
+    sha: str = ""
     encoding: str = ""
     content: str = ""
 
 
 class Rule(Payload):
     type: str
-
-
-class IssuePayload(Payload):
-    number: int
-    title: str
-    html_url: str
-    repository_url: str
-    body: str | None = None
-    user: Account | None = None
-    pull_request: Any = None
 
 
 class GitHubRepository:
@@ -140,6 +131,9 @@ class GitHubRepository:
         url = f"{self._shared.host.addresses.web}/{(await self._api.facts()).full_name}.git"
         return Remote(url, "x-access-token", await self._api.token())
 
+    def url_of(self, number: int, *, issue: bool = False) -> str:
+        return f"{self._shared.host.addresses.web}/{self.repo.path}/{'issues' if issue else 'pull'}/{number}"
+
     async def default_branch(self) -> str:
         return (await self._api.facts()).default_branch
 
@@ -169,6 +163,14 @@ class GitHubRepository:
             return base64.b64decode(entry.content)
         # Above 1 MB the content comes only raw.
         return bytes((await self._api.call(Request("GET", address, query, form="bytes"))).data)
+
+    async def folder(self, path: str) -> list[FolderEntry]:
+        answer = await self._api.look(Request("GET", f"contents/{segment(path.strip('/'))}"))
+        entries = (
+            self._api.shaped(list[Entry], answer.data) if answer and isinstance(answer.data, list) else []
+        )
+        files = [FolderEntry(entry.path, entry.sha) for entry in entries if entry.type == "file"]
+        return sorted(files, key=lambda file: file.path)
 
     async def requires_signed_commits(self, change_target: str) -> bool:
         async def read() -> bool:
@@ -218,12 +220,3 @@ class GitHubRepository:
                 raise Superseded(f"The branch is no longer at {parent[:8]}.") from None
             raise
         return str(made["createCommitOnBranch"]["commit"]["oid"])
-
-    async def issue(self, number: int) -> Issue | None:
-        found = await self._api.find(IssuePayload, f"issues/{number}")
-        if found is None or found.pull_request is not None:
-            return None
-        # A transferred issue redirects into another repository, which may be private.
-        if not found.repository_url.lower().endswith(f"/{await self._api.name()}".lower()):
-            return None
-        return Issue(found.number, found.title, found.body or "", found.html_url, user_of(found.user))

@@ -7,6 +7,7 @@ from pipeline_worker.errors import BadInput
 from pipeline_worker.forge.github.ci import GitHubCi
 from pipeline_worker.forge.github.client import RepoApi, Shared
 from pipeline_worker.forge.github.conversation import GitHubConversation
+from pipeline_worker.forge.github.issues import GitHubIssues
 from pipeline_worker.forge.github.payloads import Account, Repository
 from pipeline_worker.forge.memo import Clock
 from pipeline_worker.forge.protocol import Forge
@@ -16,7 +17,7 @@ from pipeline_worker.settings.forges import GitHubSettings
 PATH = re.compile(r"[\w-][\w.-]*/(?!\.\.?$)[\w.-]+", re.ASCII)
 
 
-class GitHubForge(GitHubConversation, GitHubCi):
+class GitHubForge(GitHubConversation, GitHubCi, GitHubIssues):
     pass
 
 

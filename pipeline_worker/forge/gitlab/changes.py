@@ -12,6 +12,7 @@ from pipeline_worker.forge.api import Payload, Query, overtaken, segment
 from pipeline_worker.forge.gitlab.payloads import Account, Commit, MergeRequest, Note
 from pipeline_worker.forge.gitlab.repository import GitLabRepository
 from pipeline_worker.forge.protocol import MergeMethod
+from pipeline_worker.forge.webhooks.gitlab import DRAFT_TITLE
 from pipeline_worker.model import Change
 
 PUSH_NOTE = re.compile(r"added \d+ (new )?commit", re.IGNORECASE)
@@ -31,6 +32,13 @@ class PushEvent(Payload):
 
 class TrainCar(Payload):
     status: str
+
+
+def _titled(title: str, draft: bool) -> str:
+    """The title is what makes a draft."""
+    while prefix := DRAFT_TITLE.match(title):
+        title = title[prefix.end() :].lstrip()
+    return f"Draft: {title}" if draft else title
 
 
 class GitLabChanges(GitLabRepository):
@@ -77,9 +85,28 @@ class GitLabChanges(GitLabRepository):
             MergeRequest, "merge_requests", {"state": "opened", **query}, newest=newest
         )
 
-    async def open_change(self, branch: str, target: str, title: str, description: str) -> Change:
+    async def open_change(
+        self, branch: str, target: str, title: str, description: str, *, draft: bool = False
+    ) -> Change:
+        title = _titled(title, draft=True) if draft else title
         body = {"source_branch": branch, "target_branch": target, "title": title, "description": description}
         return await self._with_head(await self._api.write(MergeRequest, "POST", "merge_requests", body))
+
+    async def edit_change(
+        self, change: Change, *, title: str | None = None, description: str | None = None
+    ) -> Change:
+        body = {} if description is None else {"description": description}
+        if title is not None:
+            body["title"] = _titled(title, (await self._merge_request(change.number)).draft)
+        path = f"merge_requests/{change.number}"
+        return await self._with_head(await self._api.write(MergeRequest, "PUT", path, body))
+
+    async def set_draft(self, change: Change, draft: bool) -> None:
+        now = await self._merge_request(change.number)
+        if now.draft != draft:
+            await self._api.send(
+                "PUT", f"merge_requests/{change.number}", {"title": _titled(now.title, draft)}
+            )
 
     async def pushers(self, change: Change) -> set[int]:
         notes, commits, early = await asyncio.gather(

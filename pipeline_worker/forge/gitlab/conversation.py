@@ -6,15 +6,12 @@ from pipeline_worker.errors import Refused
 from pipeline_worker.forge.gitlab.changes import GitLabChanges
 from pipeline_worker.forge.gitlab.edits import edited_among, remember_edit, remember_new
 from pipeline_worker.forge.gitlab.payloads import Discussion, Note, Position, user_of
+from pipeline_worker.forge.gitlab.repository import topic_path
 from pipeline_worker.model import Comment, CommentRef, Thread
 
 
-def _parent(number: int, issue: bool) -> str:
-    return f"{'issues' if issue else 'merge_requests'}/{number}"
-
-
 def _path(ref: CommentRef) -> str:
-    return f"{_parent(ref.number, ref.place == 'issue')}/notes/{ref.id}"
+    return f"{topic_path(ref.number, ref.place == 'issue')}/notes/{ref.id}"
 
 
 def _ref(note: Note, number: int, issue: bool, thread: str) -> CommentRef:
@@ -57,7 +54,7 @@ class GitLabConversation(GitLabChanges):
         return sorted(threads, key=lambda thread: thread.comments[0].created_at)
 
     async def _discussions(self, number: int, issue: bool = False) -> list[Discussion]:
-        found = await self._api.pages(Discussion, f"{_parent(number, issue)}/discussions")
+        found = await self._api.pages(Discussion, f"{topic_path(number, issue)}/discussions")
         spoken = [Discussion(each.id, [note for note in each.notes if not note.system]) for each in found]
         return [discussion for discussion in spoken if discussion.notes]
 
@@ -74,7 +71,7 @@ class GitLabConversation(GitLabChanges):
         ]
 
     def _comment(self, note: Note, ref: CommentRef, edited: bool = False) -> Comment:
-        page = f"{self._shared.host.web}/{self.repo.path}/-/{_parent(ref.number, ref.place == 'issue')}"
+        page = self.url_of(ref.number, issue=ref.place == "issue")
         return Comment(
             ref=ref,
             author=user_of(note.author),
@@ -87,13 +84,13 @@ class GitLabConversation(GitLabChanges):
         )
 
     async def post(self, number: int, body: str, *, issue: bool = False) -> Comment:
-        note = await self._create(f"{_parent(number, issue)}/notes", body)
+        note = await self._create(f"{topic_path(number, issue)}/notes", body)
         return self._comment(note, _ref(note, number, issue, ""))
 
     async def reply(self, thread: Thread, body: str) -> Comment:
         first = thread.comments[0].ref
         issue = first.place == "issue"
-        note = await self._create(f"{_parent(first.number, issue)}/discussions/{thread.id}/notes", body)
+        note = await self._create(f"{topic_path(first.number, issue)}/discussions/{thread.id}/notes", body)
         return self._comment(note, _ref(note, first.number, issue, thread.id))
 
     async def _create(self, path: str, body: str) -> Note:

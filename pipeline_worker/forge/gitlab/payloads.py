@@ -4,7 +4,7 @@ from datetime import datetime
 
 from pipeline_worker.forge.api import Payload
 from pipeline_worker.forge.webhooks.gitlab import BOT_LOGIN
-from pipeline_worker.model import Change, User
+from pipeline_worker.model import Change, Issue, User
 
 STILL_CHECKING = {
     "unchecked",
@@ -34,6 +34,7 @@ class Project(Payload):
     id: int
     path_with_namespace: str
     default_branch: str | None = None
+    empty_repo: bool = False
     merge_trains_enabled: bool | None = None
 
 
@@ -61,6 +62,28 @@ class DiffRefs(Payload):
     base_sha: str | None = None
     start_sha: str | None = None
     head_sha: str | None = None
+
+
+class IssuePayload(Payload):
+    iid: int
+    title: str
+    web_url: str
+    state: str
+    confidential: bool
+    description: str | None = None
+    author: Account | None = None
+    labels: tuple[str, ...] = ()
+
+    def issue(self) -> Issue:
+        return Issue(
+            number=self.iid,
+            title=self.title,
+            description=self.description or "",
+            url=self.web_url,
+            author=user_of(self.author),
+            state="closed" if self.state == "closed" else "open",
+            labels=self.labels,
+        )
 
 
 class MergeRequest(Payload):

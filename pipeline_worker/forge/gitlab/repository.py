@@ -12,7 +12,7 @@ from pipeline_worker.forge.api import ENROLMENT_SECONDS, FACTS_SECONDS, Payload,
 from pipeline_worker.forge.gitlab.client import ProjectApi
 from pipeline_worker.forge.gitlab.payloads import Account, Commit, user_of
 from pipeline_worker.forge.protocol import Dialect
-from pipeline_worker.model import Branch, FileEdit, Identity, Issue, Remote, Repo, User
+from pipeline_worker.model import Branch, FileEdit, FolderEntry, Identity, Remote, Repo, User
 
 DEVELOPER = 30
 MAINTAINER = 40
@@ -52,12 +52,14 @@ class PushRule(Payload):
     reject_unsigned_commits: bool | None = None
 
 
-class IssuePayload(Payload):
-    title: str
-    web_url: str
-    confidential: bool
-    description: str | None = None
-    author: Account | None = None
+class TreeEntry(Payload):
+    id: str
+    path: str
+    mode: str
+
+
+def topic_path(number: int, issue: bool) -> str:
+    return f"{'issues' if issue else 'merge_requests'}/{number}"
 
 
 def _actions(edit: FileEdit, parent: str) -> list[dict[str, Any]]:
@@ -149,9 +151,13 @@ class GitLabRepository:
         path = (await self._api.facts()).path_with_namespace
         return Remote(f"{self._shared.host.web}/{path}.git", "oauth2", self._shared.token)
 
+    def url_of(self, number: int, *, issue: bool = False) -> str:
+        return f"{self._shared.host.web}/{self.repo.path}/-/{topic_path(number, issue)}"
+
     async def default_branch(self) -> str:
-        if name := (await self._api.facts()).default_branch:
-            return name
+        facts = await self._api.facts()
+        if facts.default_branch or facts.empty_repo:
+            return facts.default_branch or "main"
         raise NeedsPerson(
             f"{self.repo.path} has no default branch that we can see. Push one, or raise our role."
         )
@@ -168,6 +174,17 @@ class GitLabRepository:
         # An empty project has no commit to look in.
         answer = await self._api.look(request, "file not found", "commit not found")
         return bytes(answer.data) if answer else None
+
+    async def folder(self, path: str) -> list[FolderEntry]:
+        try:
+            entries = await self._api.pages(TreeEntry, "repository/tree", {"path": path.strip("/")})
+        except NotFound as error:
+            # Before 17.7 a missing folder was an empty list.
+            if "project not found" in str(error).lower():
+                raise
+            return []
+        files = [FolderEntry(entry.path, entry.id) for entry in entries if entry.mode.startswith("100")]
+        return sorted(files, key=lambda file: file.path)
 
     async def requires_signed_commits(self, change_target: str) -> bool:
         return await self._shared.flags.get(("signed", self.repo.id), self._read_push_rule, FACTS_SECONDS)
@@ -196,9 +213,3 @@ class GitLabRepository:
         now = await self.branch(branch)
         if now is None or now.head != head:
             raise Superseded(f"The branch is no longer at {head[:8]}.")
-
-    async def issue(self, number: int) -> Issue | None:
-        found = await self._api.find(IssuePayload, f"issues/{number}")
-        if found is None or found.confidential:
-            return None
-        return Issue(number, found.title, found.description or "", found.web_url, user_of(found.author))

@@ -15,7 +15,7 @@ from pipeline_worker.errors import Refused, RetryLater, Superseded
 from pipeline_worker.forge.api import Payload, Request, overtaken, settle
 from pipeline_worker.forge.gitlab.conversation import GitLabConversation
 from pipeline_worker.forge.gitlab.payloads import Account, DiffRefs
-from pipeline_worker.forge.writes import MARKER
+from pipeline_worker.forge.markers import MARKER
 from pipeline_worker.model import Anchor, Change, LineComment
 
 

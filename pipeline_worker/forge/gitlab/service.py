@@ -5,6 +5,7 @@ from collections.abc import Collection
 from pipeline_worker.forge.api import segment
 from pipeline_worker.forge.gitlab.ci import GitLabCi
 from pipeline_worker.forge.gitlab.client import ProjectApi, Shared
+from pipeline_worker.forge.gitlab.issues import GitLabIssues
 from pipeline_worker.forge.gitlab.payloads import Project
 from pipeline_worker.forge.gitlab.reviews import GitLabReviews
 from pipeline_worker.forge.memo import Clock
@@ -13,7 +14,7 @@ from pipeline_worker.model import Repo
 from pipeline_worker.settings.forges import GitLabSettings
 
 
-class GitLabForge(GitLabReviews, GitLabCi):
+class GitLabForge(GitLabReviews, GitLabCi, GitLabIssues):
     pass
 
 

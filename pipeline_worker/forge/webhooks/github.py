@@ -8,18 +8,19 @@ from typing import Any, Literal
 from urllib.parse import unquote_to_bytes
 
 from pipeline_worker.events import Event, EventKind
+from pipeline_worker.forge.markers import key_in
 from pipeline_worker.forge.webhooks.payload import (
     CANCELLED,
-    EDITED,
     HELD,
     Fields,
     Headers,
     Ignored,
     Part,
+    about_issue,
     decode,
     delivery_id,
-    mentions,
     moved_branch,
+    said,
     same_secret,
 )
 from pipeline_worker.model import CommentRef, Repo, User
@@ -27,6 +28,7 @@ from pipeline_worker.model import CommentRef, Repo, User
 FAILURES = frozenset({"failure", "timed_out", "startup_failure", "error"})
 UNFINISHED: dict[str | None, str] = {"cancelled": CANCELLED, "action_required": HELD}
 QUEUE_BRANCH = re.compile(r"gh-readonly-queue/.+/pr-(\d{1,18})-[0-9a-f]+")
+ISSUE_ACTIONS = frozenset({"opened", "edited", "labeled", "unlabeled", "closed", "reopened"})
 CHANGE_KINDS: dict[str, EventKind] = {
     "opened": "opened",
     "reopened": "opened",
@@ -103,7 +105,14 @@ class Text(Id):
 
 class Subject(Part):
     number: int
+    title: str | None = None
+    body: str | None = None
     pull_request: Part | None = None
+
+
+class IssuePayload(Payload):
+    issue: Subject
+    label: Named | None = None
 
 
 class IssueCommentPayload(Payload):
@@ -240,14 +249,30 @@ def _comment(
     edited = payload.action == "edited" and payload.changes and payload.changes.body
     if not edited and payload.action not in ("created", "submitted"):
         raise Ignored("only a new comment can be a command")
-    ref, reason = CommentRef(number, text.id, place), EDITED if edited else ""
-    return {"kind": "comment", "comment": ref, "text": mentions(text.body), "reason": reason}
+    by_bot = payload.sender is not None and payload.sender.type == "Bot"
+    return said(text.body, edited=bool(edited), by_bot=by_bot) | {
+        "comment": CommentRef(number, text.id, place)
+    }
+
+
+def _issue(payload: IssuePayload) -> Fields:
+    if payload.action not in ISSUE_ACTIONS:
+        raise Ignored("nothing that we act on changed in the issue")
+    issue, label = payload.issue, payload.label
+    # Labels given at opening each come as an event of their own.
+    return about_issue(issue.number, issue.title, issue.body) | {
+        "kind": "issue-opened" if payload.action == "opened" else "issue",
+        "labels": (label.name,) if label and payload.action == "labeled" else (),
+        "ours": bool(key_in(issue.body or "")),
+    }
 
 
 def _issue_comment(payload: IssueCommentPayload) -> Fields:
-    number = payload.issue.number
-    if payload.issue.pull_request is None:
-        return _comment(payload, payload.comment, number, "issue") | {"issue": number}
+    issue, number = payload.issue, payload.issue.number
+    if issue.pull_request is None:
+        return _comment(payload, payload.comment, number, "issue") | about_issue(
+            number, issue.title, issue.body
+        )
     return _comment(payload, payload.comment, number, "change") | {"number": number}
 
 
@@ -313,6 +338,7 @@ def _push(payload: PushPayload) -> Fields:
 
 REDUCERS: dict[str, tuple[type[Payload], Callable[[Any], Fields]]] = {
     "pull_request": (PullPayload, _change),
+    "issues": (IssuePayload, _issue),
     "issue_comment": (IssueCommentPayload, _issue_comment),
     "pull_request_review_comment": (LineCommentPayload, _line_comment),
     "pull_request_review": (ReviewPayload, _review),

@@ -9,19 +9,20 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from pipeline_worker.errors import BadInput
 from pipeline_worker.events import Event, EventKind
+from pipeline_worker.forge.markers import key_in
 from pipeline_worker.forge.webhooks.payload import (
     CANCELLED,
-    EDITED,
     HELD,
     Fields,
     Headers,
     Ignored,
     Part,
     Unreadable,
+    about_issue,
     decode,
     delivery_id,
-    mentions,
     moved_branch,
+    said,
     same_secret,
 )
 from pipeline_worker.model import CommentRef, Repo, User
@@ -116,6 +117,16 @@ class Note(Part):
 
 class Issue(Part):
     iid: int
+    title: str | None = None
+    description: str | None = None
+    action: str | None = None
+    confidential: bool | None = None
+
+
+class IssuePayload(Payload):
+    object_attributes: Issue
+    changes: Edits | None = None
+    labels: list[Label] | None = None
 
 
 class NotePayload(Payload):
@@ -238,9 +249,24 @@ def _change(payload: MergeRequestPayload, _project: int) -> Fields:
         labels, reviewers = Edit([], payload.labels), Edit([], payload.reviewers)
     elif isinstance(reviewers, tuple):
         reviewers = Edit(*reviewers)
+    return {"kind": kind, "labels": _added(labels), "reviewers": _asked(reviewers), **_place(change)}
+
+
+def _added(labels: Edit[list[Label]]) -> tuple[str, ...]:
     had = {label.title for label in labels.previous or ()}
-    added = tuple(label.title for label in labels.current or () if label.title not in had)
-    return {"kind": kind, "labels": added, "reviewers": _asked(reviewers), **_place(change)}
+    return tuple(label.title for label in labels.current or () if label.title not in had)
+
+
+def _issue(payload: IssuePayload, _project: int) -> Fields:
+    issue, edits = payload.object_attributes, payload.changes or Edits()
+    if issue.confidential:
+        raise Ignored("the issue is confidential")
+    opened = issue.action == "open"
+    return about_issue(issue.iid, issue.title, issue.description) | {
+        "kind": "issue-opened" if opened else "issue",
+        "labels": _added(Edit([], payload.labels) if opened else edits.labels or Edit()),
+        "ours": bool(key_in(issue.description or "")),
+    }
 
 
 def _left_draft(edits: Edits) -> bool:
@@ -264,18 +290,16 @@ def _note(payload: NotePayload, project: int) -> Fields:
     place: Literal["change", "line", "issue"]
     if change := payload.merge_request:
         number, place, fields = change.iid, "line" if note.type == "DiffNote" else "change", _place(change)
-    elif payload.issue:
-        number, place, fields = payload.issue.iid, "issue", {"issue": payload.issue.iid}
+    elif issue := payload.issue:
+        number, place, fields = issue.iid, "issue", about_issue(issue.iid, issue.title, issue.description)
     else:
         raise Ignored("the comment is on neither a merge request nor an issue")
     ref = CommentRef(number, note.id, place, note.discussion_id or "")
-    fields |= {"kind": "comment", "comment": ref, "text": mentions(note.note)}
     if note.action == "update":
-        return fields | {"reason": EDITED}
-    return fields | {
-        "delivery": f"note-{project}-{note.id}",
-        "actor": _user(note.author_id or payload.user.id, payload.user.username) if payload.user else None,
-    }
+        return fields | said(note.note, edited=True) | {"comment": ref}
+    actor = _user(note.author_id or payload.user.id, payload.user.username) if payload.user else None
+    fields |= said(note.note, by_bot=actor is not None and actor.bot)
+    return fields | {"comment": ref, "delivery": f"note-{project}-{note.id}", "actor": actor}
 
 
 def _ci(run: Pipeline | JobPayload, project: int) -> Fields:
@@ -326,6 +350,7 @@ def _push(push: PushPayload, project: int) -> Fields:
 
 REDUCERS: dict[str, tuple[type[Payload], Callable[[Any, int], Fields]]] = {
     "merge_request": (MergeRequestPayload, _change),
+    "issue": (IssuePayload, _issue),
     "note": (NotePayload, _note),
     "pipeline": (PipelinePayload, _pipeline),
     "build": (JobPayload, _job),

@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 import msgspec
 
 from pipeline_worker.errors import BadInput
+from pipeline_worker.events import wording
+from pipeline_worker.forge.markers import key_in
 
 Headers = Mapping[str, str]
 """Must find names whatever their case."""
@@ -17,6 +19,7 @@ Fields = dict[str, Any]
 
 # Not after a letter or digit, which would make it an e-mail address.
 MENTION = re.compile(r"@(?<![A-Za-z0-9]@)\w(?:[\w.-]{0,253}[^\W_])?(?:\[bot\])?")
+CONTROL_PREFIX = "/orchestrator"
 
 EDITED = "it was edited, and only a new comment can be a command"
 CANCELLED = "it was cancelled"
@@ -61,12 +64,24 @@ def delivery_id(header: str | None, body: bytes) -> str:
     return header if header and usable else hashlib.sha256(body).hexdigest()
 
 
-def mentions(comment: str | None) -> str:
-    """The `@names` in a comment, once each. Whether one is ours, and a command, is for routing to say."""
-    names = " ".join(dict.fromkeys(MENTION.findall(comment or "")))
-    if not names:
+def said(comment: str | None, *, edited: bool = False, by_bot: bool = False) -> Fields:
+    """A comment's handles, once each. Whether one is ours, and a command, is for routing to say."""
+    text = comment or ""
+    handles = dict.fromkeys(MENTION.findall(text))
+    if CONTROL_PREFIX in text.lower():
+        handles[CONTROL_PREFIX] = None
+    if not handles and (edited or by_bot):
         raise Ignored("the comment mentions nobody")
-    return names
+    return {
+        "kind": "comment",
+        "text": " ".join(handles),
+        "ours": bool(key_in(text)),
+        "reason": EDITED if edited else "",
+    }
+
+
+def about_issue(number: int, title: str | None, description: str | None) -> Fields:
+    return {"issue": number, "saw": wording(title or "", description or "")}
 
 
 def moved_branch(ref: str, new_head: str) -> str:

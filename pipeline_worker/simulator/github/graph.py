@@ -91,6 +91,11 @@ async def _dequeue(call: GitHubCall, given: Json) -> Json:
     return {}
 
 
+async def _set_draft(call: GitHubCall, given: Json, *, draft: bool) -> Json:
+    await _pull(call, given).set_draft(call.user, draft)
+    return {}
+
+
 async def _edits(repo: Repository, parent: str, changes: Json) -> dict[str, Entry | None]:
     files: dict[str, Entry | None] = {}
     for deletion in changes.get("deletions") or ():
@@ -137,11 +142,13 @@ async def _commit(call: GitHubCall, given: Json) -> Json:
 MUTATIONS: dict[str, Mutation] = {
     "addPullRequestReviewThreadReply": _reply,
     "addReaction": _react,
+    "convertPullRequestToDraft": partial(_set_draft, draft=True),
     "createCommitOnBranch": _commit,
     "dequeuePullRequest": _dequeue,
     "disablePullRequestAutoMerge": _disable_auto_merge,
     "enablePullRequestAutoMerge": _enable_auto_merge,
     "enqueuePullRequest": _enqueue,
+    "markPullRequestReadyForReview": partial(_set_draft, draft=False),
     "resolveReviewThread": _resolve,
     "unresolveReviewThread": partial(_resolve, resolved=False),
 }

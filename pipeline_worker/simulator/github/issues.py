@@ -10,7 +10,7 @@ from pipeline_worker.simulator.routing import Answer, Json, Refusal, Routes, onl
 
 routes = Routes(REPO)
 READ, WRITE = "issues|pull_requests:read", "issues|pull_requests:write"
-LONGEST_BODY = 65536
+LONGEST_BODY, LONGEST_TITLE, LONGEST_LABEL = 65536, 256, 50
 REACTIONS = ("+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes")
 
 
@@ -62,7 +62,40 @@ def _shape(comment: Comment) -> Json:
 async def list_issues(call: GitHubCall) -> list[Json]:
     labels = set(filter(None, call.query.get("labels", "").split(",")))
     found = [topic for topic in in_state(call, call.repo.topics) if labels <= set(topic.labels)]
+    found = [topic for topic in found if call.query.get("creator") in (None, topic.author.login)]
+    found = [topic for topic in found if topic.updated_at >= call.time("since")]
     return [talk_shapes.issue(topic) for topic in call.page(found)]
+
+
+def checked_title(title: str, resource: str) -> str:
+    if not title.strip() or len(title) > LONGEST_TITLE:
+        raise invalid(resource, "title", f"title is blank or too long (maximum is {LONGEST_TITLE})")
+    return title
+
+
+def _labels(call: GitHubCall) -> list[str]:
+    names: list[str] = call.body.get("labels", [])
+    if any(not 0 < len(name) <= LONGEST_LABEL for name in names):
+        raise invalid("Label", "name", code="invalid")
+    return names
+
+
+@routes.on("POST /issues", "issues:write", "open_issue")
+async def create_issue(call: GitHubCall) -> Answer:
+    title = checked_title(call.body.get("title", ""), "Issue")
+    description = checked_text(call.body.get("body"), "Issue", required=False)
+    issue = await call.repo.open_issue(call.user, title, description, labels=_labels(call))
+    return Answer(talk_shapes.issue(issue), 201)
+
+
+@routes.on("PATCH /issues/{#number}", WRITE, "edit_issue")
+async def update_issue(call: GitHubCall) -> Json:
+    topic, body = _topic(call), call.body
+    checked_text(body.get("body"), "Issue", required=False)
+    await topic.edit(call.user, title=body.get("title"), description=body.get("body"))
+    if "state" in body:
+        await (topic.close if body["state"] == "closed" else topic.reopen)(call.user)
+    return talk_shapes.issue(topic)
 
 
 @routes.on("GET /issues/{#number}", READ)
@@ -124,7 +157,7 @@ async def list_labels(call: GitHubCall) -> list[Json]:
 
 @routes.on("POST /issues/{#number}/labels", WRITE, "label")
 async def add_labels(call: GitHubCall) -> list[Json]:
-    for name in call.body.get("labels", ()):
+    for name in _labels(call):
         await _topic(call).label(call.user, name)
     return await list_labels(call)
 

@@ -7,13 +7,13 @@ from pipeline_worker.simulator.changes import Change
 from pipeline_worker.simulator.diffs import FileDiff
 from pipeline_worker.simulator.github import shapes, talk_shapes
 from pipeline_worker.simulator.github.access import REPO, GitHubCall
-from pipeline_worker.simulator.github.issues import checked_text, in_state, invalid
+from pipeline_worker.simulator.github.issues import checked_text, checked_title, in_state, invalid
 from pipeline_worker.simulator.github.repos import find_commit
 from pipeline_worker.simulator.routing import Answer, Json, Refusal, Routes, only
 
 routes = Routes(REPO)
 READ, WRITE = "pull_requests:read", "pull_requests:write"
-MOST_COMMITS, MOST_FILES, LONGEST_TITLE = 250, 3000, 256
+MOST_COMMITS, MOST_FILES = 250, 3000
 FILE_STATUSES = {"A": "added", "D": "removed", "M": "modified", "R": "renamed", "T": "changed"}
 OBSTACLES = {
     "closed": "Pull Request is not mergeable",
@@ -63,8 +63,9 @@ async def create_pull(call: GitHubCall) -> Answer:
         raise invalid("PullRequest", "head", code="invalid")
     if target not in repo.branches:
         raise invalid("PullRequest", "base", code="invalid")
-    if not title.strip() or len(title) > LONGEST_TITLE:
-        raise invalid("PullRequest", "title", f"title is blank or too long (maximum is {LONGEST_TITLE})")
+    checked_title(title, "PullRequest")
+    if body.get("draft") and not repo.allow_drafts:
+        raise Refusal(422, "Draft pull requests are not supported in this repository.")
     async with repo.proposing:
         if any((c.source, c.branch, c.target) == (source, branch, target) for c in call.forge.open_changes):
             message = f"A pull request already exists for {source.namespace}:{branch}."
@@ -83,7 +84,7 @@ async def get_pull(call: GitHubCall) -> Json:
     return talk_shapes.pull(change, checked=change.take_read())
 
 
-@routes.on("PATCH /pulls/{#number}", WRITE)
+@routes.on("PATCH /pulls/{#number}", WRITE, "edit_change")
 async def update_pull(call: GitHubCall) -> Json:
     change, body = find_pull(call), call.body
     checked_text(body.get("body"), "Issue", required=False)

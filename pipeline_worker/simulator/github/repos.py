@@ -145,17 +145,18 @@ def _content(call: GitHubCall, sha: str, path: str, kind: str, oid: str, size: i
 async def _list_folder(call: GitHubCall, sha: str, path: str) -> list[Json]:
     if not await call.repo.git.entry(sha, path):
         raise Refusal(404)
-    listing = await call.repo.git.run("ls-tree", "-z", "--long", sha, "--", f"{path}/")
-    entries = []
-    for record in listing.decode(errors="replace").split("\0")[:-1]:
-        _, kind, oid, size = record.partition("\t")[0].split()
-        kind, length = ("file", int(size)) if kind == "blob" else ("dir", 0)
-        entries.append(_content(call, sha, record.partition("\t")[2], kind, oid, length))
-    return entries
+    return [
+        _content(call, sha, entry.path, "file", entry.oid, int(entry.size))
+        if entry.kind == "blob"
+        else _content(call, sha, entry.path, "dir", entry.oid, 0)
+        for entry in await call.repo.git.listing(sha, path)
+    ]
 
 
 @routes.on("GET /contents/{*path}", "contents:read", "read_file")
 async def get_contents(call: GitHubCall) -> Json | list[Json] | Answer:
+    if not call.repo.branches:
+        raise Refusal(404, "This repository is empty.")
     path, sha = call.path["path"], (await find_commit(call, call.query.get("ref", "HEAD"), 404)).sha
     content = await call.repo.git.read(sha, path)
     if content is None and (content := ci_shapes.workflow_file(call.repo, path)) is None:

@@ -17,6 +17,7 @@ from pipeline_worker.simulator.github import (
     apps,
     graph,
     issues,
+    oauth,
     pulls,
     repos,
     reviews,
@@ -70,7 +71,7 @@ class GitHub(SimulatedForge):
 
     def routes(self) -> list[Routes]:
         in_repository = [module.routes for module in (repos, pulls, reviews, issues, actions)]
-        return [apps.routes, graph.routes, actions.storage, *in_repository]
+        return [apps.routes, oauth.routes, graph.routes, actions.storage, *in_repository]
 
     def admit(self, call: access.GitHubCall) -> None:
         access.admit(call)

@@ -26,6 +26,8 @@ def can_see(repo: Repository, user: Account | None) -> bool:
 
 
 def admit(call: GitLabCall) -> None:
+    if call.route.needs == "nothing":
+        return
     headers = call.request.headers
     call.token = headers.get("private-token") or headers.get("authorization", "").removeprefix("Bearer ")
     if call.token not in call.forge.tokens:

@@ -5,13 +5,13 @@ from pipeline_worker.simulator.accounts import at_least
 from pipeline_worker.simulator.changes import Change
 from pipeline_worker.simulator.gitlab import quick_actions, shapes
 from pipeline_worker.simulator.gitlab.access import PROJECT, GitLabCall, flag, matching, required
+from pipeline_worker.simulator.gitlab.issues import check_lengths, listed, relabel
 from pipeline_worker.simulator.gitlab.projects import find_commit
 from pipeline_worker.simulator.markup import split_quick_actions
 from pipeline_worker.simulator.routing import Answer, Json, Refusal, Routes, only
 
 routes = Routes(PROJECT)
 ONE = "/merge_requests/{#iid}"
-LONGEST_TITLE, LONGEST_DESCRIPTION = 255, 1_048_576
 
 
 def find_change(call: GitLabCall) -> Change:
@@ -26,11 +26,7 @@ def _shape(change: Change) -> Json:
 
 @routes.on("GET /merge_requests")
 async def list_merge_requests(call: GitLabCall) -> list[Json]:
-    found = [c for c in call.repo.changes if call.query.get("state", "all") in ("all", shapes.state(c))]
-    found.sort(key=lambda c: c.updated_at if call.query.get("order_by") == "updated_at" else c.created_at)
-    shaped = [
-        shapes.short_merge_request(c) for c in (found if call.query.get("sort") == "asc" else found[::-1])
-    ]
+    shaped = [shapes.short_merge_request(change) for change in listed(call, call.repo.changes)]
     return list(call.page(matching(call, shaped, "source_branch", "target_branch", "source_project_id")))
 
 
@@ -41,16 +37,10 @@ async def list_for_commit(call: GitLabCall) -> list[Json]:
     return list(call.page(matching(call, found, "state")))
 
 
-def _check_lengths(call: GitLabCall) -> None:
-    for name, limit in (("title", LONGEST_TITLE), ("description", LONGEST_DESCRIPTION)):
-        if len(call.body.get(name) or "") > limit:
-            raise Refusal(400, {name: [f"is too long (maximum is {limit} characters)"]})
-
-
 @routes.on("POST /merge_requests", "write", "open_change")
 async def create(call: GitLabCall) -> Answer:
     repo, branch, target = call.repo, required(call, "source_branch"), required(call, "target_branch")
-    _check_lengths(call)
+    check_lengths(call)
     title, draft = shapes.split_draft(required(call, "title"))
     description, commands = split_quick_actions(call.body.get("description") or "")
     for name, value in (("source_branch", branch), ("target_branch", target)):
@@ -64,7 +54,7 @@ async def create(call: GitLabCall) -> Answer:
                 words = f"Another open merge request already exists for this source branch: !{other.number}"
                 raise Refusal(409, [words])
         change = await repo.propose(call.user, repo, branch, target, title, description, draft)
-    await _relabel(call, change)
+    await relabel(call, change)
     await quick_actions.run(change, call.user, commands)
     return Answer(shapes.merge_request(change, checked=False), 201)
 
@@ -74,29 +64,17 @@ async def get(call: GitLabCall) -> Json:
     return _shape(find_change(call))
 
 
-async def _relabel(call: GitLabCall, change: Change) -> None:
-    def names(key: str) -> list[str]:
-        value = call.body.get(key) or []
-        return [name.strip() for name in (value.split(",") if isinstance(value, str) else value)]
-
-    replaced = [name for name in change.labels if "labels" in call.body and name not in names("labels")]
-    for name in [*replaced, *names("remove_labels")]:
-        await change.unlabel(call.user, name)
-    for name in [*names("labels"), *names("add_labels")]:
-        await change.label(call.user, name)
-
-
-@routes.on(f"PUT {ONE}", "write")
+@routes.on(f"PUT {ONE}", "write", "edit_change")
 async def update(call: GitLabCall) -> Json:
     change, body = find_change(call), call.body
-    _check_lengths(call)
+    check_lengths(call)
     if body.get("target_branch", change.target) not in call.repo.branches:
         raise Refusal(400, {"target_branch": ["does not exist"]})
     title, draft = shapes.split_draft(body.get("title", shapes.title(change)))
     description, commands = split_quick_actions(body.get("description") or "")
     await change.edit(call.user, title=title, description=description if "description" in body else None)
     await change.set_draft(call.user, draft)
-    await _relabel(call, change)
+    await relabel(call, change)
     if body.get("target_branch", change.target) != change.target:
         await change.retarget(call.user, body["target_branch"])
     if "state_event" in body:

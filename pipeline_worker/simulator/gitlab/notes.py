@@ -7,8 +7,8 @@ from pipeline_worker.simulator.changes import Change, Revision
 from pipeline_worker.simulator.conversation import Comment, Position, Thread, Topic
 from pipeline_worker.simulator.gitlab import quick_actions, shapes
 from pipeline_worker.simulator.gitlab.access import PROJECT, GitLabCall, flag, required
+from pipeline_worker.simulator.gitlab.issues import find_issue
 from pipeline_worker.simulator.gitlab.merge_requests import find_change
-from pipeline_worker.simulator.gitlab.projects import find_issue
 from pipeline_worker.simulator.markup import split_quick_actions
 from pipeline_worker.simulator.routing import Answer, Json, Refusal, Routes, only
 

@@ -1,9 +1,8 @@
-"""Routes about users and projects: members, branches, files, commits and issues."""
+"""Routes about users and projects: members, branches, files and commits."""
 
 import base64
 
 from pipeline_worker.simulator.accounts import Account, Role, at_least
-from pipeline_worker.simulator.conversation import Issue
 from pipeline_worker.simulator.gitlab import shapes
 from pipeline_worker.simulator.gitlab.access import API, LEVELS, PROJECT, GitLabCall, flag, required
 from pipeline_worker.simulator.gitstore import NO_COMMIT, Commit, Entry
@@ -135,6 +134,19 @@ async def get_file(call: GitLabCall) -> Json | Answer:
     return {"file_path": path, "ref": ref, "commit_id": sha, **encoded}
 
 
+@routes.on("GET /repository/tree", action="folder")
+async def list_tree(call: GitLabCall) -> list[Json]:
+    commit = await call.repo.git.resolve(call.query.get("ref", call.repo.default_branch))
+    if not commit:
+        raise Refusal(404, "404 Tree Not Found")
+    if not (entries := await call.repo.git.listing(commit.sha, call.query.get("path", ""))):
+        raise Refusal(404, "404 invalid revision or path Not Found")
+    return [
+        {"id": e.oid, "name": e.path.rpartition("/")[2], "type": e.kind, "path": e.path, "mode": e.mode}
+        for e in call.page(entries)
+    ]
+
+
 @routes.on("GET /repository/commits/{sha}")
 async def get_commit(call: GitLabCall) -> Json:
     return shapes.commit(call.repo, await find_commit(call, call.path["sha"]))
@@ -213,17 +225,3 @@ async def list_events(call: GitLabCall) -> list[Json]:
             }
         )
     return events
-
-
-def _visible_issues(call: GitLabCall) -> list[Issue]:
-    insider = at_least(call.repo.role(call.user), "triage")
-    return [issue for issue in call.repo.issues if insider or not issue.confidential]
-
-
-def find_issue(call: GitLabCall) -> Issue:
-    return only((i for i in _visible_issues(call) if i.number == call.number("iid")), "404 Issue Not Found")
-
-
-@routes.on("GET /issues/{#iid}")
-async def get_issue(call: GitLabCall) -> Json:
-    return shapes.issue(find_issue(call))

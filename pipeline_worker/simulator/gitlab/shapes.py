@@ -55,6 +55,7 @@ def project(repo: Repository) -> Json:
         "namespace": {"path": repo.namespace.rpartition("/")[2], "full_path": repo.namespace},
         "description": None,
         "default_branch": repo.default_branch,
+        "empty_repo": not repo.branches,
         "visibility": "private" if repo.private else "public",
         "archived": False,
         "web_url": repo.url,

@@ -11,7 +11,17 @@ from pipeline_worker.simulator import happenings
 from pipeline_worker.simulator.accounts import Account, at_least
 from pipeline_worker.simulator.changes import Change
 from pipeline_worker.simulator.conversation import Comment, Thread, Topic
-from pipeline_worker.simulator.gitlab import access, drafts, graph, merge_requests, notes, pipelines, projects
+from pipeline_worker.simulator.gitlab import (
+    access,
+    drafts,
+    graph,
+    issues,
+    merge_requests,
+    notes,
+    oauth,
+    pipelines,
+    projects,
+)
 from pipeline_worker.simulator.gitlab.hooks import hooks_for
 from pipeline_worker.simulator.gitstore import Commit
 from pipeline_worker.simulator.repository import Repository
@@ -55,7 +65,7 @@ class GitLab(SimulatedForge):
         return {f"PIPELINE_WORKER_GITLAB__{name}": value for name, value in values.items()}
 
     def routes(self) -> list[Routes]:
-        modules = (projects, merge_requests, notes, drafts, pipelines, graph)
+        modules = (projects, issues, merge_requests, notes, drafts, pipelines, graph, oauth)
         return [projects.instance, *(module.routes for module in modules)]
 
     def admit(self, call: access.GitLabCall) -> None:
