@@ -35,14 +35,17 @@ def issue_section(issue: Issue | None) -> str:
     )
 
 
-def earlier_sections(recheck: Sequence[Finding], others: Sequence[Finding]) -> list[str]:
-    def row(finding: Finding) -> str:
-        return f"{visible(finding.path)}, near line {finding.line}: {finding.title} ({finding.quote})"
+def finding_row(finding: Finding) -> str:
+    return f"{visible(finding.path)}, near line {finding.line}: {finding.title} ({finding.quote})"
 
+
+def earlier_sections(recheck: Sequence[Finding], others: Sequence[Finding]) -> list[str]:
     return [
         section(
             "Your open findings. Report none again; under `fixed`, list those that the code no longer has",
-            "\n".join(f"{number}. {row(finding)}" for number, finding in enumerate(recheck, 1)),
+            "\n".join(f"{number}. {finding_row(finding)}" for number, finding in enumerate(recheck, 1)),
         ),
-        section("Findings that people have seen already. Report none again", "\n".join(map(row, others))),
+        section(
+            "Findings that people have seen already. Report none again", "\n".join(map(finding_row, others))
+        ),
     ]

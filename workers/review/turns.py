@@ -6,7 +6,8 @@ from typing import Generic
 
 from pipeline_worker.agents.answers import answer_format
 from pipeline_worker.agents.prompts import LEAST_MATERIAL
-from pipeline_worker.agents.protocol import Answer, TurnFailed
+from pipeline_worker.agents.protocol import Answer, TurnFailed, TurnResult
+from pipeline_worker.agents.roster import Choice
 from workers.context import Context
 from workers.steps.agent import prompt_file, take_turn
 from workers.steps.guidance import guidance
@@ -23,10 +24,12 @@ class Question(Generic[Answer]):
     def instructions(self) -> str:
         return prompt_file("workers.review", self.prompt_name)
 
-    async def room(self, context: Context, paths: Collection[str]) -> int:
+    async def room(self, context: Context, paths: Collection[str], choice: Choice | None = None) -> int:
         """How many characters of material one turn about these files takes uncut."""
         wanted = context.config.review.turn_chars
-        cap = context.services.agents.settings_for("review").max_prompt_chars
+        cap = context.services.agents.settings_for(
+            "review", context.subject.repo.path, choice
+        ).max_prompt_chars
         if cap is None:
             return wanted
         fixed = (
@@ -40,20 +43,30 @@ class Question(Generic[Answer]):
     async def ask(self, context: Context, prompt: str, paths: Collection[str]) -> Answer | str:
         """The answer, or why there is none to rely on. A spent budget is raised, and parks the run."""
         try:
-            result = await take_turn(
-                context,
-                "review",
-                "read",
-                self.answer,
-                instructions=self.instructions,
-                prompt=prompt,
-                paths=paths,
-            )
+            return reliable(await self.put(context, prompt, paths))
         except TurnFailed as failure:
             return str(failure)
-        if result.truncated:
-            return "The prompt was cut to the agent's `max_prompt_chars`. Raise it, or shorten the guidance."
-        return result.answer or "The agent's answer was not in the form that I asked for."
+
+    async def put(
+        self, context: Context, prompt: str, paths: Collection[str], choice: Choice | None = None
+    ) -> TurnResult[Answer]:
+        return await take_turn(
+            context,
+            "review",
+            "read",
+            self.answer,
+            instructions=self.instructions,
+            prompt=prompt,
+            paths=paths,
+            choice=choice,
+        )
+
+
+def reliable(result: TurnResult[Answer]) -> Answer | str:
+    """The answer, or why it is not one to rely on."""
+    if result.truncated:
+        return "The prompt was cut to the agent's `max_prompt_chars`. Raise it, or shorten the guidance."
+    return result.answer or "The agent's answer was not in the form that I asked for."
 
 
 async def put_prompt(context: Context, prompt: str) -> str:

@@ -77,8 +77,9 @@ async def take_turn(
     attachments: Mapping[str, str] | None = None,
     choice: Choice | None = None,
     seconds: float | None = None,
+    commit: str = "",
 ) -> TurnResult[Answer]:
-    """In a checkout of the draft, or else the head. `paths` (the change's) choose the guidance.
+    """In a checkout of `commit`, the draft, or else the head. `paths` (the change's) choose the guidance.
 
     `choice` puts another agent or model in the role. `seconds` can only shorten the turn.
     """
@@ -100,7 +101,7 @@ async def take_turn(
     if apart:
         async with services.sandbox.workspace(await context.code.clone(), await context.code.base()) as own:
             return await _run(context, role, agent, turn, own)
-    workspace = await checkout(context, current_commit(context), installed=access == "full")
+    workspace = await checkout(context, commit or current_commit(context), installed=access == "full")
     if access != "read":
         context.code.showing = None
     return await _run(context, role, agent, turn, workspace)

@@ -71,13 +71,15 @@ async def project_checks(context: Context) -> list[Check]:
     ]
 
 
-async def run_checks(context: Context, commit: str, checks: Iterable[Check]) -> list[Checked]:
-    """A command runs once on the same files, however often it is asked about."""
+async def run_checks(
+    context: Context, commit: str, checks: Iterable[Check], *, again: bool = False
+) -> list[Checked]:
+    """A command runs once on the same files, however often it is asked about, unless `again`."""
     tree = await (await context.code.clone()).tree(commit)
     results = []
     for check in checks:
-        known = (c for c in context.all(Checked) if (c.tree, c.command) == (tree, check.command))
-        if (result := next(known, None)) is None:
+        known = (c for c in reversed(context.all(Checked)) if (c.tree, c.command) == (tree, check.command))
+        if again or (result := next(known, None)) is None:
             result = await _run(context, commit, tree, check)
             context.run.record("checked", [result], context.now())
         results.append(result)

@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import Collection
+from itertools import pairwise
 
 from pipeline_worker.engine.action import Arguments, Done, Wait, action
 from pipeline_worker.errors import NeedsPerson, Superseded
-from pipeline_worker.guard import Verdict
+from pipeline_worker.git.unborn import NO_COMMIT
+from pipeline_worker.guard import Verdict, inspect_patch
 from pipeline_worker.model import Value
 from pipeline_worker.settings.patterns import touches
 from pipeline_worker.standing import Offer, consent_to, open_offer
@@ -49,10 +51,8 @@ async def push(context: Context, arguments: Arguments) -> Done | Wait:
         must_sign(context),
     )
     if actual == context.head:  # otherwise an earlier try has landed
-        if obstacle := await _obstacle(context, draft, verdict, barrier):
+        if obstacle := await held_back(context, draft, verdict, barrier):
             return obstacle
-        if context.repository.shadow:
-            return await _pretend(context, draft)
         try:
             actual = await _send(context, draft, signed)
         except Superseded:
@@ -76,14 +76,16 @@ async def _where_branch_is(context: Context) -> str:
     return await context.confirm_head()
 
 
-async def why_not_push(context: Context, files: Collection[str] = ()) -> str:
-    """Why not even a person's word would let us push."""
+async def why_not_push(context: Context, files: Collection[str] = (), to: str = "") -> str:
+    """Why not even a person's word would let us push: to the run's own branch, unless `to` names another."""
     forge = context.forge
+    if context.head == NO_COMMIT:
+        return "the repository has no commit, so my branch would become its default"
     if touches(forge.dialect.unwritable, files):
         return f"it changes workflow files, which {forge.dialect.name} does not let me write"
     if context.fork:
         return "the branch is in a fork"
-    name = new.name if (new := context.latest(NewBranch)) else context.subject.branch
+    name = to or (new.name if (new := context.latest(NewBranch)) else context.subject.branch)
     branch, default, queued = await asyncio.gather(
         forge.branch(name), forge.default_branch(), is_queued(context)
     )
@@ -105,12 +107,16 @@ async def must_sign(context: Context) -> bool:
     return await context.forge.requires_signed_commits(target)
 
 
-async def _obstacle(context: Context, draft: Draft, verdict: Verdict, barrier: str) -> Done | Wait | None:
+async def held_back(context: Context, draft: Draft, verdict: Verdict, barrier: str) -> Done | Wait | None:
+    """What the step does in place of pushing. None if the draft may go."""
     objections = findings_list(verdict.holds)
     if verdict.secret:
         return Done(
             "withheld", messages.holds_secret(objections), note="Dropped a patch that holds a secret."
         )
+    if leaks := await _secrets_in_history(context, draft):
+        note = "Dropped commits of which one holds a secret."
+        return Done("withheld", messages.holds_secret(leaks), note=note)
     if barrier:
         status = messages.cannot_push(barrier, objections, draft.patch)
         return Done("withheld", status, note=f"Showed a patch, as {barrier}.")
@@ -121,7 +127,20 @@ async def _obstacle(context: Context, draft: Draft, verdict: Verdict, barrier: s
         return await _wait_for(context, Offer(draft.patch, "allow"), messages.held(objections))
     if suggesting and not consent:
         return await _wait_for(context, Offer(draft.patch, "apply"), messages.suggested(suggesting.reason))
-    return None
+    return await _pretend(context, draft) if context.repository.shadow else None
+
+
+async def _secrets_in_history(context: Context, draft: Draft) -> str:
+    """A secret that one commit adds and a later one removes is in no patch of the whole, yet is pushed."""
+    if draft.merges:
+        return ""
+    clone, secrets = await context.code.clone(), context.services.secrets()
+    commits = [draft.base, *(entry.sha for entry in await clone.log(draft.base, draft.commit))]
+    for parent, commit in pairwise(commits[:-1]):
+        verdict = await asyncio.to_thread(inspect_patch, await clone.patch(parent, commit), secrets=secrets)
+        if verdict.secret:
+            return findings_list(verdict.holds)
+    return ""
 
 
 async def _wait_for(context: Context, offer: Offer, headline: str) -> Done | Wait:
@@ -149,15 +168,21 @@ async def _pretend(context: Context, draft: Draft) -> Done:
 
 
 async def _send(context: Context, draft: Draft, signed: bool) -> str:
-    clone, new = await context.code.clone(), context.latest(NewBranch)
-    branch = new.name if new else context.subject.branch
+    new = context.latest(NewBranch)
+    branch, expected = (new.name, None) if new else (context.subject.branch, draft.base)
+    return await send(context, draft, branch, expected, signed=signed)
+
+
+async def send(context: Context, draft: Draft, branch: str, expected: str | None, *, signed: bool) -> str:
+    """Move the branch forward from `expected`, or with None create it. Returns where it then is."""
+    clone = await context.code.clone()
     if not signed:
-        await clone.push(draft.commit, branch, None if new else draft.base)
+        await clone.push(draft.commit, branch, expected)
         return draft.commit
     if draft.merges:
         raise NeedsPerson(f"I cannot push my merge: {messages.UNSIGNED_MERGE}.")
-    if new:
-        await clone.push(draft.base, branch, None)
+    if expected != draft.base:
+        await clone.push(draft.base, branch, expected)
     return await context.forge.commit_signed(
         branch, draft.base, draft.message, await clone.edits(draft.base, draft.commit)
     )

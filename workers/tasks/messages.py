@@ -1,0 +1,57 @@
+"""What people are told of a review loop and its evidence."""
+
+from pipeline_worker.agents.prompts import paragraphs
+from pipeline_worker.text.markdown import bullets, code, prose
+from workers.review.findings import Finding
+from workers.review.hunks import visible
+from workers.steps.checks import failures_text
+from workers.steps.report import counted
+from workers.tasks.values import Evidence, Reply, ReviewLoop
+
+MAX_LISTED = 50
+STATES = {"passed": "pass", "failed": "fail", "not run": "not run"}
+
+
+def one_line(text: str, limit: int = 400) -> str:
+    """An agent's words, for an item of a list."""
+    return " ".join(prose(" ".join(text.split()), limit).split())
+
+
+def finding_line(finding: Finding) -> str:
+    if not finding.path:
+        return f"{code(finding.quote)} fails"
+    place = code(f"{visible(finding.path)}:{finding.line}")
+    return f"[{place}] {one_line(finding.title.rstrip('.') + '. ' + finding.body)}"
+
+
+def reply_line(reply: Reply) -> str:
+    blocker = reply.blocker
+    about = f"[{code(f'{visible(blocker.path)}:{blocker.line}')}] {one_line(blocker.title)}"
+    stance = "disputed it" if reply.verdict == "disputed" else "was unable to fix it"
+    reason = f": {one_line(reply.reason)}" if reply.reason.strip() else "."
+    return f"{about.rstrip('.') if blocker.path else finding_line(blocker)}. The fixer {stance}{reason}"
+
+
+def evidence_text(evidence: Evidence) -> str:
+    """Empty if there was no command to run."""
+    lines = [
+        f"{code(one.command)} → {STATES[one.state]}" + f" ({one.reason.rstrip('.')})" * bool(one.reason)
+        for one in evidence.results
+    ]
+    failed = [one for one in evidence.results if one.state == "failed"]
+    return paragraphs(bullets(lines, MAX_LISTED), failures_text(failed, 30))
+
+
+def review_text(loop: ReviewLoop) -> str:
+    headline = "**The review is clean.**" if loop.clean else f"**Blocked.** {one_line(loop.problem, 1200)}"
+    facts = (
+        f"Reviewers: {', '.join(loop.reviewers) or 'none'}. Fixer passes: {loop.passes} of {loop.allowed}. "
+        f"{counted(loop.resolved, 'blocker')} resolved."
+    )
+    lists = {
+        "Remaining blockers": [finding_line(one) for one in loop.remaining],
+        "Disagreements": [reply_line(one) for one in loop.disagreements],
+        "Nits": [finding_line(one) for one in loop.nits],
+    }
+    sections = (f"**{title}**\n\n{bullets(lines, MAX_LISTED)}" for title, lines in lists.items() if lines)
+    return paragraphs(headline, facts, *sections)
