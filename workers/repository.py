@@ -3,6 +3,7 @@
 from functools import partial, reduce
 
 from pipeline_worker.errors import BadInput
+from pipeline_worker.forge.audited import audited
 from pipeline_worker.forge.protocol import Forge
 from pipeline_worker.forge.shadow import shadow
 from pipeline_worker.forge.writes import Writes
@@ -49,6 +50,8 @@ class Repository:
         self.forge = services.forges.open(repo)
         if self.shadow:
             self.forge = shadow(self.forge, partial(services.journal.add, "shadow", subject))
+        else:
+            self.forge = audited(self.forge, partial(services.audit.write, subject))
 
     @property
     def config(self) -> RepoConfig:

@@ -23,8 +23,11 @@ def matters(run: Run) -> bool:
 
 
 def is_listed(run: Run) -> bool:
-    """Whether lists of runs show it. Those that only answer a comment or tidy up are left out."""
-    return matters(run) and bool(run.outputs(Title.__name__) or run.workflow.report)
+    """Whether lists of runs show it: not if it only answers a comment, or looks once and finds no work."""
+    named = run.outputs(Title.__name__) or run.workflow.report
+    wanted = run.outputs(Request.__name__) or run.workflow.long
+    busy = run.step != run.workflow.steps[0].id or run.state in ("waiting", "parked")
+    return matters(run) and bool(named and (wanted or busy))
 
 
 def unstarted(run: Run) -> bool:

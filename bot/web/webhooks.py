@@ -12,9 +12,11 @@ from bot.web.bodies import BodyReader
 from pipeline_worker.errors import BadInput, RetryLater
 from pipeline_worker.events import Event
 from pipeline_worker.forge.webhooks import github, gitlab
+from pipeline_worker.forge.webhooks.origin import origin
 from pipeline_worker.forge.webhooks.payload import Headers, Ignored, Unreadable
 from pipeline_worker.model import ForgeName
 from pipeline_worker.settings import Settings
+from pipeline_worker.store.deliveries import Delivery
 from pipeline_worker.store.intake import Intake
 
 log = structlog.get_logger()
@@ -80,9 +82,11 @@ class Endpoint:
             return self._warn(401, "The signature or token is missing, wrong or stale. Check the secret.")
         try:
             new = await self._intake.store(hook.reduce(request.headers, body, time.time()))
-        except Unreadable as reason:
-            return self._warn(202, f"ignored: {reason}")
         except Ignored as reason:
+            repo, what, id = origin(hook.forge, request.headers, body)
+            self._intake.note(Delivery(time.time(), id, repo, what, f"Ignored, as {reason}."))
+            if isinstance(reason, Unreadable):
+                return self._warn(202, f"ignored: {reason}")
             # Not an error: GitLab switches a hook off after four of those.
             return web.Response(status=202, text=f"ignored: {reason}")
         except BadInput as problem:

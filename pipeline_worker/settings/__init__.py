@@ -8,8 +8,8 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from pipeline_worker.settings.agents import AgentSettings, Role
 from pipeline_worker.settings.dashboard import DashboardSettings
-from pipeline_worker.settings.forges import GitHubSettings, GitLabSettings
-from pipeline_worker.settings.limits import Limits, WorkerSettings
+from pipeline_worker.settings.forges import GitHubSettings, GitLabSettings, Token
+from pipeline_worker.settings.limits import Limits, Retention, WorkerSettings
 from pipeline_worker.settings.local import LocalSettings
 from pipeline_worker.settings.polling import PollSettings
 from pipeline_worker.settings.repository import Repositories
@@ -22,6 +22,7 @@ class Settings(BaseSettings):
     redis_url: SecretStr | None = None
     data_dir: Path = Field(default_factory=lambda: user_data_path("pipeline-worker"))
     public_url: str = ""
+    metrics_token: Token = Field(None, description="The bearer token that /metrics then asks for.")
     github: GitHubSettings = GitHubSettings()
     gitlab: GitLabSettings = GitLabSettings()
     agent: AgentSettings = AgentSettings()
@@ -30,6 +31,7 @@ class Settings(BaseSettings):
     sandbox: SandboxSettings = SandboxSettings()
     limits: Limits = Limits()
     worker: WorkerSettings = WorkerSettings()
+    retention: Retention = Retention()
     repositories: Repositories = Repositories()
     poll: PollSettings = PollSettings()
     local: LocalSettings = LocalSettings()

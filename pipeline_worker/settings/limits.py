@@ -25,3 +25,8 @@ class WorkerSettings(Section):
     long_jobs: int = Field(6, ge=1, description="Issues and other long work in hand at once, in all.")
     long_jobs_per_repository: int = Field(3, ge=1, description="The same for one repository.")
     lease_seconds: float = Field(15, ge=1, description="How long a silent worker keeps a branch.")
+
+
+class Retention(Section):
+    run_days: float = Field(30, gt=0, description="How long an ended run is kept.")
+    runs: int = Field(100_000, ge=1, description="How many ended runs are kept; the oldest go first.")

@@ -6,24 +6,29 @@ never delays a lone event.
 
 import asyncio
 import time
-from collections import deque
+from collections import defaultdict, deque
+from contextlib import suppress
 from typing import NamedTuple, cast
 
 import hiredis
 import msgspec
+from arq import ArqRedis
 from arq.constants import job_key_prefix
 from arq.jobs import serialize_job
 from redis import RedisError, exceptions
-from redis.asyncio import Redis
 
 from pipeline_worker.errors import RetryLater
 from pipeline_worker.events import Event
+from pipeline_worker.store.deliveries import Delivery, deliveries_on
 from pipeline_worker.store.jobs import ROUTING_QUEUE, serialize
+from pipeline_worker.store.redis.shelf import RedisShelf
 
 DELIVERY_PREFIX = "pw:delivery:"
 DELIVERY_SECONDS = 3 * 24 * 3600  # as long as github.com offers redelivery
 PATIENCE_SECONDS = 1.5
 MAX_GROUP = 500
+NOTING_SECONDS = 0.25
+MAX_UNNOTED = 5000
 # arq holds a job back until its score has passed, and a worker's clock can be behind ours.
 CLOCK_SKEW_MS = 5000
 
@@ -53,12 +58,15 @@ class Arrival(NamedTuple):
 
 
 class Intake:
-    def __init__(self, redis: Redis) -> None:
+    def __init__(self, redis: ArqRedis) -> None:
         # Calls never overlap, and a bare connection with hiredis's packing takes under half the client's CPU.
         pool = redis.connection_pool
         self._connection = pool.connection_class(**pool.connection_kwargs)
         self._waiting: deque[Arrival] = deque()
         self._writer: asyncio.Task[None] | None = None
+        self._deliveries = deliveries_on(RedisShelf(redis, time.time))
+        self._ignored: deque[Delivery] = deque(maxlen=MAX_UNNOTED)
+        self._noter: asyncio.Task[None] | None = None
 
     def store(self, event: Event) -> asyncio.Future[bool]:
         """True once the event is in Redis, and False if it was already.
@@ -72,9 +80,25 @@ class Intake:
             self._writer = loop.create_task(self._drain())
         return stored
 
+    def note(self, ignored: Delivery) -> None:
+        """Put an event that needs no routing on record, soon. The forge's own log has the reason too."""
+        self._ignored.append(ignored)
+        if self._noter is None or self._noter.done():
+            self._noter = asyncio.create_task(self._write_notes())
+
+    async def _write_notes(self) -> None:
+        while self._ignored:
+            await asyncio.sleep(NOTING_SECONDS)
+            by_repo = defaultdict[str, list[Delivery]](list)
+            while self._ignored:
+                by_repo[self._ignored[0].repo.key].append(self._ignored.popleft())
+            with suppress(RedisError, OSError):
+                async with asyncio.timeout(PATIENCE_SECONDS):
+                    for repo, deliveries in by_repo.items():
+                        await self._deliveries.add(repo, *deliveries)
+
     async def aclose(self) -> None:
-        if self._writer:
-            await self._writer
+        await asyncio.gather(*filter(None, [self._writer, self._noter]))
         await self._connection.disconnect()
 
     async def _drain(self) -> None:

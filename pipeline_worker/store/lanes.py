@@ -83,6 +83,10 @@ class Lanes(ABC):
         """The lane as last saved, to read only."""
 
     @abstractmethod
+    async def delete(self, lane: str) -> None:
+        """With its runs. Whoever holds it loses the lease."""
+
+    @abstractmethod
     async def sweep(self) -> None:
         """Queue the lanes whose timer has come, whose worker has died, or whose job was lost."""
 

@@ -54,6 +54,10 @@ class Ledger:
     async def spent_by(self, runs: Sequence[str]) -> list[Usage]:
         return [_usage(row) for row in await self._shelf.counters([_run_key(run) for run in runs])]
 
+    async def forget(self, runs: Sequence[str]) -> None:
+        """The days' totals stay."""
+        await self._shelf.delete(*map(_run_key, runs))
+
     async def spent_on(self, days: Sequence[tuple[date, str]]) -> list[Usage]:
         """For each day and repository's key; an empty key stands for all repositories."""
         return [_usage(row) for row in await self._shelf.counters([_day_key(*day) for day in days])]
@@ -80,7 +84,7 @@ class Ledger:
             yield meter
         finally:
             # In a task of its own: before Python 3.11.3, a cancelled task's Redis calls are cancelled too.
-            await asyncio.shield(self._shelf.unreserve(holds, holder))
+            await asyncio.shield(self._shelf.drop(holds, holder))
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Protocol
 
 from msgspec import json
@@ -154,6 +154,17 @@ class Runs:
         await self._tallies.add_to_totals(
             {**outcome, f"tokens:{name}": usage.tokens, f"seconds:{name}": seconds, f"took:{bound}:{name}": 1}
         )
+
+    async def each(self, query: RunQuery) -> AsyncIterator[RunView]:
+        """Every page's runs, newest first."""
+        query = replace(query, limit=500)
+        while True:
+            page = await self.list(query)
+            for view in page.views:
+                yield view
+            if not page.next:
+                return
+            query = replace(query, before=page.next)
 
     async def list(self, query: RunQuery) -> Page:
         found = await self.index.find(query, query.limit + 1)

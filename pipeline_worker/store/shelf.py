@@ -36,7 +36,8 @@ class Shelf(Protocol):
     async def reserve(self, left: Mapping[str, float], holder: str, share: float, until: float) -> bool:
         """Hold `share` of what is left under every key, or of none. A holder who is alone always may."""
 
-    async def unreserve(self, keys: Sequence[str], holder: str) -> None: ...
+    async def drop(self, keys: Sequence[str], name: str) -> None:
+        """Remove a counter or a reservation."""
 
     async def erase(self, repo_key: str) -> None:
         """Delete every key that names the repository."""

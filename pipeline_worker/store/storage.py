@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
+from pipeline_worker.store.audit import Audit
+from pipeline_worker.store.deliveries import Delivery, deliveries_on
 from pipeline_worker.store.journal import Journal
 from pipeline_worker.store.lanes import Lanes
 from pipeline_worker.store.ledger import Ledger
@@ -11,6 +13,7 @@ from pipeline_worker.store.records import Records
 from pipeline_worker.store.runs import RunIndex, Runs
 from pipeline_worker.store.shelf import Shelf
 from pipeline_worker.store.tallies import Tallies
+from pipeline_worker.store.trail import Trail
 from pipeline_worker.store.turns import Turns
 
 
@@ -24,9 +27,21 @@ class Storage:
     turns: Turns
     tallies: Tallies
     runs: Runs
+    audit: Audit
+    deliveries: Trail[Delivery]
 
     @classmethod
     def over(cls, shelf: Shelf, lanes: Lanes, index: RunIndex, now: Callable[[], float]) -> Self:
         ledger, tallies = Ledger(shelf, now), Tallies(shelf, now)
-        runs = Runs(index, lanes, ledger, tallies)
-        return cls(shelf, lanes, Records(shelf), Journal(shelf, now), ledger, Turns(shelf), tallies, runs)
+        return cls(
+            shelf=shelf,
+            lanes=lanes,
+            records=Records(shelf),
+            journal=Journal(shelf, now),
+            ledger=ledger,
+            turns=Turns(shelf),
+            tallies=tallies,
+            runs=Runs(index, lanes, ledger, tallies),
+            audit=Audit(shelf, now),
+            deliveries=deliveries_on(shelf),
+        )

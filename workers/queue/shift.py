@@ -17,13 +17,14 @@ from pipeline_worker.errors import Moot, NotNow, Problem, Superseded, cause_of
 from pipeline_worker.store.lane import Signal
 from pipeline_worker.store.lanes import Lease, LeaseLost
 from pipeline_worker.store.runs import RunView
+from pipeline_worker.text.secrets import redact
 from workers.catalogue import Catalogue
 from workers.context import Context, Opener, subject_of
 from workers.queue.consumer import OUTAGES
 from workers.queue.inbox import Inbox
 from workers.runs import active_runs, is_listed, matters, twins_of
 from workers.services import Services
-from workers.values import Head, Seen
+from workers.values import Head, Request, Seen
 
 log = structlog.get_logger()
 
@@ -111,13 +112,17 @@ class Shift:
                 await self._services.journal.add("decision", signal.subject, text)
             self._lease.handled(signal)
         for run in [run for run in self._lane.runs if run.due is None]:
-            if is_listed(run):
+            if is_listed(run) or await self._services.runs.view(run.id):
                 await self._services.runs.archive(run)
             self._lane.runs.remove(run)
         await self._save()
 
     async def _obey(self, signal: Signal) -> None:
         Inbox(self._lane, self._catalogue, self._services.now()).obey(signal)
+        for request in [one.read(Request) for one in signal.inputs if one.type == Request.__name__]:
+            said = filter(None, [request.verb, *request.flags, request.binds[:12], request.text])
+            text = redact(" ".join(said), self._services.secrets())
+            await self._services.audit.command(signal.subject, request.user.login, text, signal.run)
         if signal.kind == "moved":
             for run in active_runs(self._lane, signal.subject):
                 if run.state == "parked":

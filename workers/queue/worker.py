@@ -13,6 +13,7 @@ from workers.queue.consumer import Consumer, every
 from workers.queue.shift import Shift
 from workers.routing.router import Router
 from workers.services import Services
+from workers.upkeep.chores import keep_up
 
 ROUTING_SLOTS = 64
 SWEEP_SECONDS = 1.0
@@ -44,3 +45,4 @@ async def run_worker(services: Services) -> None:
         slots = own.jobs + own.long_jobs  # so that long work can never take them all
         parts.create_task(Consumer(services.redis, LANE_QUEUE, work, slots, own.lease_seconds).consume())
         parts.create_task(every(SWEEP_SECONDS, sweep))
+        parts.create_task(keep_up(services))

@@ -11,6 +11,8 @@ from pipeline_worker.engine.walk import backoff
 from pipeline_worker.errors import BadInput, NeedsPerson, Problem, cause_of
 from pipeline_worker.events import Event
 from pipeline_worker.forge.protocol import Forge
+from pipeline_worker.store.deliveries import Delivery
+from pipeline_worker.store.journal import Entry, overhearing
 from pipeline_worker.store.lane import Signal, Subject
 from workers.catalogue import Catalogue
 from workers.queue.consumer import OUTAGES
@@ -26,6 +28,15 @@ from workers.trust import is_us, is_writer
 
 log = structlog.get_logger()
 
+NAMES = {
+    "comment": "a comment",
+    "pushed": "a push",
+    "branch": "a push",
+    "opened": "a new change",
+    "closed": "a closed change",
+    "issue-opened": "a new issue",
+    "issue": "an update to an issue",
+}
 MAX_TRIES = 150
 """About a day of forge outage."""
 
@@ -38,9 +49,28 @@ class Router:
 
     async def route(self, event: Event, job: str, tries: int) -> None:
         try:
-            await self._route(event, job, tries)
+            with structlog.contextvars.bound_contextvars(delivery=event.delivery), overhearing() as heard:
+                try:
+                    await self._route(event, job, tries)
+                except Retry:
+                    if tries == 1:
+                        await self._log_delivery(event, heard)
+                    raise
+                await self._log_delivery(event, heard)
         except OUTAGES:
             raise Retry(defer=1) from None
+
+    async def _log_delivery(self, event: Event, heard: list[Entry]) -> None:
+        decisions = [entry for entry in heard if entry.kind == "decision"]
+        outcome = " ".join(entry.text for entry in decisions) or _why_nothing(event)
+        delivery = Delivery(
+            *(event.received_at, event.delivery, event.repo, _describe(event), outcome),
+            number=next((entry.number for entry in decisions), event.number),
+            issue=event.issue,
+            actor=event.actor.login if event.actor else "",
+            runs=tuple(dict.fromkeys(entry.run for entry in decisions if entry.run)),
+        )
+        await self._services.deliveries.add(event.repo.key, delivery)
 
     async def _route(self, event: Event, job: str, tries: int) -> None:
         # One person's commands keep their order, however long each takes to read.
@@ -146,7 +176,12 @@ async def _by_writer(situation: Situation) -> bool:
     return actor is not None and not await is_us(forge, actor) and await is_writer(forge, actor)
 
 
+def _why_nothing(event: Event) -> str:
+    reason = "it gives me no command" if event.kind == "comment" else "nothing is set to start on it"
+    return f"Started nothing, as {event.reason or reason}. Any run that waits there has looked again."
+
+
 def _describe(event: Event) -> str:
     if event.kind == "ci":
         return f"{'failed ' * event.failed}CI on {event.sha[:7]}"
-    return {"comment": "a comment", "pushed": "a push", "branch": "a push"}.get(event.kind, "an update")
+    return NAMES.get(event.kind, "an update")

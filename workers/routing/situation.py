@@ -67,8 +67,8 @@ class Situation:
 
     async def record(self, text: str) -> None:
         if self.read_at is None:
-            journal = self.repository.services.journal
-            await journal.add("decision", self.subject, text)
+            run = self.signals[-1].run if self.signals else ""
+            await self.repository.services.journal.add("decision", self.subject, text, run)
 
     async def note(self, kind: type[V]) -> V | None:
         return (await self.repository.services.lanes.peek(self.subject)).note(kind, self.subject)

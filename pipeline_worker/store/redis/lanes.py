@@ -30,6 +30,9 @@ class RedisLanes(Lanes):
         entries = [_entry(signal) for signal in signals]
         await self.call("send", signals=entries, ack=ack, ack_queue=ROUTING_QUEUE)
 
+    async def delete(self, lane: str) -> None:
+        await self._redis.delete(*(f"pw:{part}:{lane}" for part in ("lane", "lease", "inbox")))
+
     async def sweep(self) -> None:
         await self.call("sweep")
 

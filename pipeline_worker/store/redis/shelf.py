@@ -91,10 +91,10 @@ class RedisShelf:
     async def reserve(self, left: Mapping[str, float], holder: str, share: float, until: float) -> bool:
         return bool(await self._reserve(list(left), [holder, share, self._now(), until, *left.values()]))
 
-    async def unreserve(self, keys: Sequence[str], holder: str) -> None:
+    async def drop(self, keys: Sequence[str], name: str) -> None:
         batch = self.redis.pipeline()
         for key in keys:
-            batch.hdel(key, holder)
+            batch.hdel(key, name)
         await batch.execute()
 
     async def erase(self, repo_key: str) -> None:

@@ -56,6 +56,13 @@ class SqliteLanes(Lanes):
         rows = self._run("SELECT state FROM lanes WHERE lane = ?", subject.lane)
         return decode_lane(rows[0][0] if rows else None)
 
+    async def delete(self, lane: str) -> None:
+        if lock := self._locks.pop(lane, None):
+            lock.close()
+        with self._database.transaction():
+            for table in ("lanes", "inboxes"):
+                self._run(f"DELETE FROM {table} WHERE lane = ?", lane)
+
     async def sweep(self) -> None:
         """Nothing is ever queued."""
 

@@ -100,9 +100,9 @@ class SqliteShelf:
                 self._run("REPLACE INTO counters VALUES (?, ?, ?, ?)", key, holder, share, until)
         return True
 
-    async def unreserve(self, keys: Sequence[str], holder: str) -> None:
+    async def drop(self, keys: Sequence[str], name: str) -> None:
         for key in keys:
-            self._run("DELETE FROM counters WHERE key = ? AND name = ?", key, holder)
+            self._run("DELETE FROM counters WHERE key = ? AND name = ?", key, name)
 
     async def erase(self, repo_key: str) -> None:
         with self.database.transaction():

@@ -1,0 +1,1 @@
+"""What a worker does apart from runs: retention, enrolment and checking its own health."""
