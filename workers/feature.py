@@ -40,6 +40,8 @@ class Feature:
     """Decides what to start for an event on a change or a branch that is not a comment."""
     issue_trigger: Trigger | None = None
     """The same for an issue, open or closed."""
+    after_close: Trigger | None = None
+    """The same for a change that has just been merged or closed."""
     admit: Callable[[Context, Action[Context]], Awaitable[None]] | None = None
     """Called before each step of every run. It can hold one back with `NotNow` or `NeedsPerson`."""
     after_stop: str = ""

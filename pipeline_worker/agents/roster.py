@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import reduce
 from typing import NamedTuple, Protocol, Self, get_args
 
-from pipeline_worker.agents.endpoint import Vendor, find_endpoint, intended_vendor
+from pipeline_worker.agents.endpoint import DEFAULT_MODELS, Vendor, find_endpoint, intended_vendor
 from pipeline_worker.agents.protocol import Agent
 from pipeline_worker.agents.roles import overlay
 from pipeline_worker.errors import BadInput
@@ -65,6 +65,24 @@ class Agents:
         layers = [layer for one in scopes for layer in (one.agent, one.roles.get(role))]
         layers += [self._named(choice.agent), AgentSettings(model=choice.model) if choice.model else None]
         return reduce(overlay, filter(None, layers), AgentSettings())
+
+    def second_opinion(self, role: Role, other: Role, repo: str = "") -> Choice:
+        """An agent or model for `role` that differs from the one for `other`, if any is set up."""
+        theirs, own = self.settings_for(other, repo), self.settings_for(role, repo)
+        choices = [Choice(), *map(Choice, self._settings.agents)]
+        if own.name == "builtin" and not (own.model or own.base_url or own.api_key):
+            choices += [Choice(model=DEFAULT_MODELS[vendor]) for vendor in self._vendor_keys]
+        for choice in choices:
+            with suppress(BadInput):
+                if self._who(self.settings_for(role, repo, choice)) != self._who(theirs):
+                    return choice
+        return Choice()
+
+    def _who(self, settings: AgentSettings) -> tuple[object, ...]:
+        endpoint = find_endpoint(settings, self._vendor_keys)
+        if endpoint is None and settings.name == "builtin":
+            raise BadInput(_missing_key(settings))
+        return settings.name, settings.command, endpoint.model if endpoint else settings.model
 
     def _named(self, name: str) -> AgentSettings | None:
         known = {one: AgentSettings(name=one) for one in get_args(AgentName)} | self._settings.agents

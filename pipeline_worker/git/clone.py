@@ -164,9 +164,18 @@ class Clone:
         wanted = set(paths)
         kept = [entry for entry in await _changes(git, base, tree) if path_text(entry.path) in wanted]
         lines = terminated(f"{entry.mode} {entry.blob}\t".encode() + entry.path for entry in kept)
+        return await self._amended(git, base, lines)
+
+    async def with_file(self, base: str, path: str, content: bytes) -> str:
+        """The tree of `base` with this one file written."""
+        git = await self.objects.having(base)
+        blob = await git.line("hash-object", "-w", "--stdin", stdin=content)
+        return await self._amended(git, base, terminated([f"100644 {blob}\t{path}".encode()]))
+
+    async def _amended(self, git: Repository, base: str, entries: bytes) -> str:
         with _spare_index(git) as env:
             await git.run("read-tree", base, env=env)
-            await git.run("update-index", "-z", "--index-info", stdin=lines, env=env)
+            await git.run("update-index", "-z", "--index-info", stdin=entries, env=env)
             return self.objects.made(await git.line("write-tree", env=env))
 
     async def bundle(self, commit: str, known: Sequence[str]) -> bytes:

@@ -146,6 +146,8 @@ class Shift:
                     run.report_at = max(earlier)
                 else:
                     await self._walker.report(run, open)
+        if subject_of(run).number and matters(run):
+            await self._services.lanes.wake_followers(subject_of(run))  # its issue waits for it to rest
 
     async def _begin(self, run: Run, open: Opener) -> Context:
         if not matters(run):

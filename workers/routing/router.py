@@ -14,7 +14,7 @@ from pipeline_worker.forge.protocol import Forge
 from pipeline_worker.store.deliveries import Delivery
 from pipeline_worker.store.journal import Entry, overhearing
 from pipeline_worker.store.lane import Signal, Subject
-from workers.catalogue import Catalogue
+from workers.catalogue import FEATURES, Catalogue
 from workers.queue.consumer import OUTAGES
 from workers.repository import Repository, why_not_served
 from workers.routing.commands import mentions_us
@@ -165,6 +165,9 @@ class Router:
                     asked = event.failed or event.labels or event.reviewers
                     if asked and (situation.issue or (change and not change.fork)):
                         situation.notice("config", bad_config(str(error)))
+        elif event.kind == "closed":
+            for after_close in filter(None, (feature.after_close for feature in FEATURES)):
+                await after_close(situation)
         return situation.signals
 
     async def _record(self, event: Event, text: str) -> None:

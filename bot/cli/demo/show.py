@@ -11,7 +11,7 @@ from bot.cli.demo.scenes import SCENES
 from bot.cli.demo.stage import JOBS, PROJECT, Stage
 from bot.service import open_service
 from pipeline_worker.errors import BadInput, NeedsPerson
-from pipeline_worker.forge.writes import MARKER
+from pipeline_worker.forge.markers import MARKER
 from pipeline_worker.model import ForgeName
 from pipeline_worker.sandbox import Sandbox
 from pipeline_worker.settings import Settings

@@ -1,0 +1,54 @@
+"""What is looked at before each step: the labels that hold work back, and whether the issue is still open."""
+
+from pipeline_worker.engine.action import Action
+from pipeline_worker.errors import NotNow
+from pipeline_worker.store.lane import Subject
+from pipeline_worker.text.markdown import code
+from workers.context import Context
+from workers.issues.reading import current_issue, next_look
+from workers.issues.values import BRANCH, CONCLUDE, WORKFLOWS, Origin, Published, Stage, has_label
+
+
+async def admit(context: Context, action: Action[Context]) -> None:
+    if context.subject.issue and context.root.workflow.name in WORKFLOWS:
+        await _admit_on_issue(context, action)
+    elif context.subject.number and (action.slow or action.name == "push"):
+        await _admit_on_change(context)
+
+
+async def _admit_on_issue(context: Context, action: Action[Context]) -> None:
+    issue, labels, stage = await current_issue(context), context.config.issues.labels, context.note(Stage)
+    if issue.state == "closed":
+        await context.start(CONCLUDE, context.subject)
+        raise NotNow("", next_look(context))
+    # A child is taken before anybody can label it, so its pickup is when its siblings have merged.
+    waits_as_child = context.note(Origin) is not None and stage == Stage("blocked", "workflow:blocked")
+    unbegun = action.name == "take-issue" or waits_as_child
+    for label in (labels.paused, labels.backlog) if unbegun else (labels.paused,):
+        if has_label(issue.labels, label):
+            raise NotNow(_held_by(label), next_look(context))
+
+
+async def _admit_on_change(context: Context) -> None:
+    """The issue shows the work on its change as a stage, and its pause freezes what nobody asked for."""
+    named, repo, lanes = (
+        BRANCH.fullmatch(context.subject.branch),
+        context.subject.repo,
+        context.services.lanes,
+    )
+    if named is None:
+        return
+    await context.once("issue told", lambda: lanes.wake_followers(context.subject))
+    if context.request and context.request.comment:
+        return
+    subject = Subject(repo, context.change.target, repo.id, issue=int(named[1]))
+    published = (await lanes.peek(subject)).note(Published, subject)
+    if published and published.number == context.subject.number:
+        await lanes.follow(context.subject, subject)
+        issue, label = await context.forge.issue(int(named[1])), context.config.issues.labels.paused
+        if issue and has_label(issue.labels, label):
+            raise NotNow(_held_by(label), next_look(context))
+
+
+def _held_by(label: str) -> str:
+    return f"On hold while the issue has the label {code(label)}. Take it off, and I will go on."

@@ -1,0 +1,131 @@
+"""Puts a validated change before people, with our evidence, or parks it with the reason."""
+
+from msgspec.structs import replace
+
+from pipeline_worker.agents.prompts import paragraphs
+from pipeline_worker.engine.action import Arguments, Done, Wait, action
+from pipeline_worker.errors import NotNow
+from pipeline_worker.model import Change
+from pipeline_worker.standing import Result, Status
+from workers.context import Context
+from workers.issues import messages
+from workers.issues.building import Documented, is_sound
+from workers.issues.controls import Authorized
+from workers.issues.display import call_people
+from workers.issues.reading import next_look
+from workers.issues.values import CONCLUDE, Published
+from workers.steps.propose import Opened, ProposalArguments, open_change
+from workers.steps.quota import Hold, hold, this_visit
+from workers.steps.report import counted
+from workers.tasks.messages import evidence_text, review_text
+from workers.tasks.reviewing import change_under_review
+from workers.tasks.values import Evidence, MorePasses, ReviewLoop
+from workers.values import Draft, Head
+
+MOVED = "The branch has moved, so I validate what it holds now."
+
+
+async def open_change_of(context: Context, published: Published) -> Change:
+    """With the branch's head, which the change shows only some time after a push."""
+    change = await context.forge.change(published.number)
+    if change.state != "open":
+        await context.start(CONCLUDE, context.subject)
+        raise NotNow("", next_look(context))
+    branch = await context.forge.branch(published.branch)
+    if branch is None or branch.head == change.head:
+        return change
+    return replace(change, head=branch.head, conflicts=None)
+
+
+def take_up(context: Context, published: Published, change: Change) -> Done:
+    context.keep(replace(published, head=change.head, validated=False))
+    return Done("moved", Head(change.head), Draft(change.head), note=MOVED)
+
+
+@action("publish-change", "published", "moved", "withheld")
+async def publish_change(context: Context, arguments: Arguments) -> Done | Wait:
+    published, draft, pushed = context.note(Published), context.draft, context.latest(Opened)
+    if published:
+        change = await open_change_of(context, published)
+        if change.head != published.head and not await context.is_draft(change.head):
+            return take_up(context, published, change)
+        if draft is None or (pushed and pushed.source == draft.commit):
+            return Done("published")
+    if draft:
+        await _require_size(context, draft)
+    unsound = not is_sound(context)
+    result = await open_change.perform(context, ProposalArguments(draft=unsound))
+    if isinstance(result, Wait):
+        return result
+    opened = next((one for one in result.outputs if isinstance(one, Opened)), None)
+    if opened is None:
+        return Done("withheld", Status(messages.NO_CHANGE), *result.outputs, note=result.note)
+    published = published or Published(opened.number, opened.branch, "", held_as_draft=unsound)
+    context.keep(replace(published, head=opened.commit))
+    return Done("published", *result.outputs, note=result.note)
+
+
+async def _require_size(context: Context, draft: Draft) -> None:
+    added, most = (
+        sum(file.added for file in await change_under_review(context)),
+        context.config.issues.added_lines,
+    )
+    if added > most and Authorized(draft.commit) not in context.all(Authorized):
+        problem = (
+            f"Commit {draft.commit[:7]} adds {added:,} lines in {counted(len(draft.files), 'file')}, "
+            f"and `issues.added_lines` allows {most:,}. I have not pushed it."
+        )
+        raise hold(context, Hold(problem, "authorize-oversized", draft.commit, "publish exactly that commit"))
+
+
+@action("judge-change", "passed", "again", "moved")
+async def judge_change(context: Context, arguments: Arguments) -> Done:
+    """Publishes the evidence first, so that whoever is called finds it there."""
+    published, loop = context.note(Published), context.need(ReviewLoop)
+    assert published
+    change = await open_change_of(context, published)
+    if change.head != published.head:
+        return take_up(context, published, change)
+    await context.writes.ensure_comment(change.number, "evidence", _evidence(context, published.head))
+    name, released = f"{context.forge.dialect.sigil}{change.number}", this_visit(context.run, Hold)
+    if this_visit(context.run, MorePasses):
+        return Done("again")
+    if loop.reason == "exhausted":
+        problem = f"{name} has had its {counted(loop.allowed, 'review round')}. {_left(context)}"
+        raise hold(context, Hold(problem, "add-review-rounds", "2", "go on with that many more"))
+    if loop.remaining and released:
+        return Done("again")
+    if loop.remaining:
+        problem = f"{name} is not ready: a round of fixes made no headway. {_left(context)}"
+        raise hold(context, Hold(problem, effect="try again, or validate what has been pushed meanwhile"))
+    if not is_sound(context) and not released:
+        problem = f"{name} has no passing evidence, as I could not run every verify command."
+        raise hold(context, Hold(problem, effect="hand it to people as it is, unverified"))
+    if loop.doubt:
+        await call_people(context, f"inconclusive:{change.number}", messages.inconclusive(name))
+    if published.held_as_draft and change.draft:
+        await context.forge.set_draft(change, False)
+    documented = published.documented or context.latest(Documented) is not None
+    context.keep(replace(published, validated=True, documented=documented, held_as_draft=False))
+    return Done("passed", Result("in review"), note=f"{name} is ready for people.")
+
+
+def _left(context: Context) -> str:
+    remaining = context.need(ReviewLoop).remaining
+    findings = sum(bool(one.path) for one in remaining)
+    parts = [
+        f"the reviewer still has {counted(findings, 'blocker')}" * bool(findings),
+        "a verify command fails" * (findings < len(remaining)),
+    ]
+    return f"{' and '.join(filter(None, parts)).capitalize()}; my comment there has the details."
+
+
+def _evidence(context: Context, commit: str) -> str:
+    evidence, loop = context.need(Evidence), context.need(ReviewLoop)
+    if not evidence.results:
+        verified = messages.NOTHING_TO_VERIFY
+    elif evidence.passed:
+        verified = f"**Every verify command passes on {commit[:7]}.** I ran them myself."
+    else:
+        verified = f"**There is no passing evidence for {commit[:7]}.**"
+    return paragraphs(verified, evidence_text(evidence), review_text(loop))

@@ -1,0 +1,124 @@
+"""What is known of an issue. Most of it is kept as the lane's notes, so that a later run can take over."""
+
+import re
+from typing import Literal
+
+from pipeline_worker.events import wording
+from pipeline_worker.model import Issue, Value
+
+StageName = Literal[
+    "blocked",
+    "decomposing",
+    "umbrella",
+    "ready",
+    "implementing",
+    "validating",
+    "documenting",
+    "in_review",
+    "fixing",
+    "resolving_conflict",
+    "question",
+    "discussion",
+    "done",
+    "rejected",
+]
+UNPREFIXED = ("in_review", "question", "discussion", "done", "rejected")
+WORKFLOWS = ("implement", "question", "discussion")
+"""Those that own an issue's stage. One runs at a time."""
+CONCLUDE = "conclude-issue"
+BRANCH = re.compile(r"pipeline-worker/(?:issue|plan)-(\d{1,15})(?:-\d+)?")
+
+
+def label_of(stage: StageName) -> str:
+    return stage if stage in UNPREFIXED else f"workflow:{stage}"
+
+
+def has_label(labels: tuple[str, ...], name: str) -> bool:
+    return name.casefold() in map(str.casefold, labels)
+
+
+class IssueText(Value):
+    """The issue as a writer saw it, or as we wrote it. Agents are shown no other version."""
+
+    title: str
+    description: str
+    instructions: str = ""
+
+    @classmethod
+    def of(cls, issue: Issue, instructions: str = "") -> "IssueText":
+        return cls(issue.title, issue.description, instructions)
+
+    def is_text_of(self, other: "IssueText | Issue") -> bool:
+        return wording(self.title, self.description) == wording(other.title, other.description)
+
+
+class Stage(Value):
+    name: StageName
+    label: str = ""
+    """The label that we added for it, and so may take off."""
+
+    @property
+    def final(self) -> bool:
+        return self.name in ("done", "rejected")
+
+
+class Published(Value):
+    """The change that we opened for the issue."""
+
+    number: int
+    branch: str
+    head: str
+    """As we last pushed or took it up."""
+    plan: bool = False
+    validated: bool = False
+    """Whether `head` has passed the reviewer and the verify commands."""
+    documented: bool = False
+    held_as_draft: bool = False
+
+
+class Branches(Value):
+    """Those of changes that have ended, which are never used again."""
+
+    used: tuple[str, ...] = ()
+
+
+class Plan(Value):
+    text: str
+
+
+class Child(Value):
+    number: int
+    after: tuple[int, ...] = ()
+    """The siblings that must have merged first."""
+
+
+class Family(Value):
+    children: tuple[Child, ...]
+    waived: tuple[int, ...] = ()
+    """Rejected children that a person has told us to do without."""
+    ended: bool = False
+
+
+class Origin(Value):
+    """Of an issue that we opened."""
+
+    parent: int
+    after: tuple[int, ...]
+    background: str
+    """What agents were told of the parent."""
+
+
+class Heard(Value):
+    """The people's comments that an agent has been shown."""
+
+    ids: tuple[int, ...]
+
+
+class Said(Value):
+    """What we have to say to people, saved before it is posted."""
+
+    text: str
+
+
+class TakenOver(Value):
+    """Another run speaks for the issue now."""
