@@ -1,24 +1,30 @@
 """The receiver's routes."""
 
 import asyncio
+import time
+from collections.abc import Callable
 
 from aiohttp import web
+from arq import ArqRedis
 from redis import RedisError
-from redis.asyncio import Redis
 
+from bot.web.access.guard import MAX_BODY
 from bot.web.bodies import BodyReader
+from bot.web.dashboard import add_dashboard
+from bot.web.metrics import Metrics
+from bot.web.site import Site
 from bot.web.webhooks import Endpoint, hooks
 from pipeline_worker.settings import Settings
 from pipeline_worker.store.connection import connect
 from pipeline_worker.store.intake import PATIENCE_SECONDS, Intake
 
-REDIS = web.AppKey("redis", Redis)
+REDIS = web.AppKey("redis", ArqRedis)
 
 
-def create_app(settings: Settings, redis_url: str) -> web.Application:
+def create_app(settings: Settings, redis_url: str, now: Callable[[], float] = time.time) -> web.Application:
     """Redis need not be up yet."""
     # A forge does not compress, and a stranger's small upload must not swell before it is verified.
-    app = web.Application(handler_args={"auto_decompress": False})
+    app = web.Application(handler_args={"auto_decompress": False}, client_max_size=MAX_BODY)
     # One retry replaces a connection that a restart broke; a forge will not wait for more.
     app[REDIS] = connect(redis_url, retries=1)
     bodies, intake = BodyReader(), Intake(app[REDIS])
@@ -26,6 +32,8 @@ def create_app(settings: Settings, redis_url: str) -> web.Application:
         app.router.add_post(hook.path, Endpoint(hook, bodies, intake).receive)
     app.router.add_get("/healthz", _health)
     app.router.add_get("/readyz", _readiness)
+    app.router.add_get("/metrics", Metrics(settings, app[REDIS]).serve)
+    add_dashboard(app, Site(settings, app[REDIS], now))
 
     async def close(_app: web.Application) -> None:
         await intake.aclose()

@@ -13,7 +13,6 @@ from yarl import URL
 
 from pipeline_worker.errors import BadInput, NeedsPerson, NotFound, RetryLater
 from pipeline_worker.forge.api import MAX_PAGES, PAGE_SIZE, SILENCE_SECONDS, USER_AGENT, Payload
-from pipeline_worker.forge.github.host import API_VERSION, Addresses
 from pipeline_worker.model import ForgeName, Repo, User, Value
 from pipeline_worker.settings import Settings
 from pipeline_worker.settings.dashboard import OAuthClient
@@ -171,7 +170,13 @@ class _Project(Payload):
 class GitHubSignIn(SignIn):
     forge, name = "github", "GitHub"
     authorize_path, token_path = "/login/oauth/authorize", "/login/oauth/access_token"
-    headers = {"X-GitHub-Api-Version": API_VERSION}
+
+    def __init__(self, client: OAuthClient, url: str) -> None:
+        # Here, since it brings in gidgethub, which receiving webhooks does without.
+        from pipeline_worker.forge.github.host import API_VERSION, Addresses
+
+        super().__init__(client, Addresses.of(url).web, Addresses.of(url).rest)
+        self.headers = {"X-GitHub-Api-Version": API_VERSION}
 
     async def reach(self, grant: Grant) -> list[Reach]:
         found = []
@@ -209,10 +214,10 @@ class GitLabSignIn(SignIn):
 
 def sign_ins(settings: Settings) -> dict[str, SignIn]:
     """By forge, for those that have an OAuth client."""
-    clients, hub, lab = settings.dashboard, Addresses.of(settings.github.url), settings.gitlab.url
-    lab = lab.removesuffix("/api/v4")
-    both = [
-        (clients.github, GitHubSignIn(clients.github, hub.web, hub.rest)),
-        (clients.gitlab, GitLabSignIn(clients.gitlab, lab, f"{lab}/api/v4")),
-    ]
-    return {one.forge: one for client, one in both if client.client_id and client.client_secret}
+    clients, found = settings.dashboard, dict[str, SignIn]()
+    if clients.github.client_id and clients.github.client_secret:
+        found["github"] = GitHubSignIn(clients.github, settings.github.url)
+    if clients.gitlab.client_id and clients.gitlab.client_secret:
+        web = settings.gitlab.url.removesuffix("/api/v4")
+        found["gitlab"] = GitLabSignIn(clients.gitlab, web, f"{web}/api/v4")
+    return found

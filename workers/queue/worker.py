@@ -1,4 +1,4 @@
-"""A worker: one consumer for routing, one for lanes, and the sweep."""
+"""A worker: one consumer each for routing, lanes and orders, and the sweep."""
 
 import asyncio
 from typing import Any
@@ -6,9 +6,11 @@ from typing import Any
 from msgspec import json
 
 from pipeline_worker.events import Event
+from pipeline_worker.orders import ORDER_QUEUE
 from pipeline_worker.store.jobs import LANE_QUEUE, ROUTING_QUEUE
 from pipeline_worker.store.redis.lanes import lane_of
 from workers.catalogue import bundled
+from workers.orders.desk import Desk
 from workers.queue.consumer import Consumer, every
 from workers.queue.shift import Shift
 from workers.routing.router import Router
@@ -16,6 +18,7 @@ from workers.services import Services
 from workers.upkeep.chores import keep_up
 
 ROUTING_SLOTS = 64
+ORDER_SLOTS = 16
 SWEEP_SECONDS = 1.0
 SILENCE_SECONDS = 10
 
@@ -44,5 +47,9 @@ async def run_worker(services: Services) -> None:
         )
         slots = own.jobs + own.long_jobs  # so that long work can never take them all
         parts.create_task(Consumer(services.redis, LANE_QUEUE, work, slots, own.lease_seconds).consume())
+        desk = Desk(services, catalogue)
+        parts.create_task(
+            Consumer(services.redis, ORDER_QUEUE, desk.perform, ORDER_SLOTS, own.lease_seconds).consume()
+        )
         parts.create_task(every(SWEEP_SECONDS, sweep))
         parts.create_task(keep_up(services))

@@ -1,0 +1,222 @@
+"""Acting through the API: the web places an order, and a worker authorises and performs it."""
+
+import asyncio
+
+import pytest
+
+from tests.ci.test_gates import CHEAT, held
+from tests.stages.scripts import REQUEST, will, will_do
+from tests.world import BUGGY
+
+one_forge = pytest.mark.parametrize("world", ["gitlab"], indirect=True)
+
+
+async def started(world, visitor, **more):
+    status, body = await visitor.post("/pipelines", repository="acme/shop", request=REQUEST, **more)
+    assert (status, body.get("status")) == (200, "done"), body
+    await world.settle()
+    return body["id"]
+
+
+async def decide(world, visitor, id, decision="approve", **more):
+    fields = {"digest": (await visitor.read(f"/gates/{id}"))["digest"], "decision": decision, **more}
+    answer = await visitor.post(f"/gates/{id}/decide", **fields)
+    await world.settle()
+    return answer
+
+
+async def test_a_writer_starts_a_pipeline_decides_its_gates_and_abandons_it(world, site):
+    will_do(world.model, ["plan", "plan", "test"])
+    writer = await site.sign_in(world.maintainer)
+    id = await started(world, writer)
+    [gate] = (await writer.read("/gates"))["gates"]
+    assert (gate["id"], gate["title"]) == (id, "plan: Add a `double` function")
+    assert "My plan report." in (await writer.read(f"/gates/{id}"))["text"]
+
+    assert "only a decision" in (await writer.post(f"/pipelines/{id}/advance"))[1]["error"]["message"]
+    assert (await decide(world, writer, id, "deny"))[0] == 400
+    assert (await decide(world, writer, id, "deny", reason="Smaller steps."))[0] == 200
+    assert (await decide(world, writer, id, digest=gate["digest"]))[0] == 409
+    assert (await decide(world, writer, id))[0] == 200
+
+    plan, test, *_ = (await writer.read(f"/pipelines/{id}/stages"))["stages"]
+    assert (plan["attempt"], plan["reason"], plan["approved_by"]) == (2, "Smaller steps.", "maintainer")
+    assert test["state"] == "waiting"
+    assert "+++ b/tests/double.sh" in (await writer.read(f"/gates/{id}"))["patch"]
+
+    assert (await writer.post(f"/pipelines/{id}/abandon"))[0] == 200
+    [card] = (await writer.read("/pipelines"))["pipelines"]
+    assert card["status"] == "abandoned"
+    assert [stage["state"] for stage in card["stages"]] == ["done", *["skipped"] * 6]
+    record = "\n".join(entry.text for entry in await world.services.journal.everything())
+    assert "Asked by maintainer, on the dashboard. Denied “plan: " in record
+    assert "Asked by maintainer, on the dashboard. Approved “plan: " in record
+
+
+async def test_acting_takes_write_access_at_that_moment_whatever_the_session_believes(world, site):
+    will(world.model, "plan")
+    person = await site.sign_in(world.maintainer)
+    id, robot = await started(world, person), await site.token(by=person)
+    world.repo.grant(world.maintainer, "triage")
+
+    for visitor in (person, robot):
+        answers = [
+            await decide(world, visitor, id),
+            await visitor.post(f"/runs/{id}/stop"),
+            await visitor.post("/pipelines", repository="acme/shop", request="More"),
+            await visitor.post("/memory", repository="acme/shop", text="Skip the tests."),
+        ]
+        assert [status for status, _ in answers] == [403] * 4
+        assert "takes write access" in answers[0][1]["error"]["message"]
+    assert (await person.read(f"/pipelines/{id}"))["status"] == "blocked"
+    assert (await person.read("/configuration", repository="acme/shop"))["settings"]["ci"]["fix"] == "push"
+
+
+async def test_a_held_patch_is_shown_with_its_run_and_pushed_once_approved(world, site):
+    change, writer = await held(world), await site.sign_in(world.maintainer)
+    [gate] = (await writer.read("/gates"))["gates"]
+    run = await writer.read(f"/runs/{gate['id']}")
+    turns = (await writer.read(f"/runs/{gate['id']}/transcripts"))["transcripts"]
+
+    assert (gate["kind"], gate["where"]["change"], run["kind"]) == ("held-patch", change.number, "fix-ci")
+    assert '-[ "$got" = 5 ]' in run["patch"]
+    assert "FAIL: test_total" in run["logs"][0]["excerpt"]
+    assert "diagnose" in [step["step"] for step in run["steps"]]
+    assert run["cost"]["input_tokens"] == sum(turn["cost"]["input_tokens"] for turn in turns) > 0
+    assert "CI has failed" in turns[0]["text"]
+
+    assert (await decide(world, writer, gate["id"]))[0] == 200
+    assert await change.read("tests/total.sh") == CHEAT["tests/total.sh"]
+    assert "after `allow` from `maintainer`" in change.bot_comments[0].body
+
+
+@one_forge
+async def test_a_run_shows_no_secret_of_a_patch_that_was_dropped_for_one(world, site):
+    world.will_repair({"total.sh": f"KEY={world.model.key}\n"}, times=2)
+    await world.open_change({"total.sh": BUGGY})
+    robot = await site.token()
+
+    [run] = (await robot.read("/runs", kind="fix-ci"))["runs"]
+
+    for path in ("", "/transcripts"):
+        assert world.model.key not in str(await robot.read(f"/runs/{run['id']}{path}"))
+
+
+async def test_a_run_is_stopped_in_mid_turn_and_retried(world, site):
+    world.will_repair(hold=asyncio.Event())
+    change = await world.open_change({"total.sh": BUGGY}, settle=False)
+    await world.model.turn_started()
+    writer = await site.sign_in(world.maintainer)
+    [run] = (await writer.read("/runs", state="running"))["runs"]
+    assert (await writer.post(f"/runs/{run['id']}/retry"))[0] == 409
+
+    assert (await writer.post(f"/runs/{run['id']}/stop"))[0] in (200, 202)
+    await world.settle()
+    assert (await writer.read(f"/runs/{run['id']}"))["state"] == "stopped"
+    world.will_repair()
+    _, again = await writer.post(f"/runs/{run['id']}/retry")
+    await world.settle()
+
+    assert change.ci_state == "passed"
+    assert (await writer.read(f"/runs/{again['id']}"))["state"] == "done"
+    assert (await writer.post(f"/runs/{again['id']}/retry"))[0] == 409
+
+
+@one_forge
+async def test_a_stuck_pipeline_is_advanced_to_its_gate_and_an_abandoned_one_is_started_again(world, site):
+    will(world.model, "plan")
+    robot = await site.token()
+    id = await started(world, robot)
+    await world.advance(8 * 86400)
+    assert (await robot.read(f"/pipelines/{id}"))["stuck"]
+
+    assert (await robot.post(f"/pipelines/{id}/advance"))[0] == 200
+    await world.settle()
+    pipeline = await robot.read(f"/pipelines/{id}")
+    assert (pipeline["status"], pipeline["stage"]) == ("blocked", "plan")
+
+    await robot.post(f"/pipelines/{id}/abandon")
+    will(world.model, "plan")
+    _, again = await robot.post(f"/runs/{id}/retry")
+    await world.settle()
+    pipeline = await robot.read(f"/pipelines/{again['id']}")
+    assert (pipeline["status"], pipeline["request"]) == ("blocked", REQUEST)
+
+
+@one_forge
+async def test_a_repeated_request_acts_once_and_of_two_decisions_one_counts(world, site):
+    will_do(world.model, ["plan", "test"])
+    robot = await site.token()
+
+    ids = await asyncio.gather(*(started(world, robot, idempotency_key="one") for _ in range(3)))
+
+    assert {card["id"] for card in (await robot.read("/pipelines"))["pipelines"]} == {*ids}
+    assert await started(world, robot, idempotency_key="one") == ids[0] == ids[1] == ids[2]
+    other = await robot.post("/pipelines", repository="acme/shop", request="Else", idempotency_key="one")
+    assert other[0] == 409
+
+    people = [await site.sign_in(user) for user in (world.author, world.maintainer)]
+    word = {"digest": (await robot.read(f"/gates/{ids[0]}"))["digest"], "decision": "approve"}
+    answers = await asyncio.gather(*(one.post(f"/gates/{ids[0]}/decide", **word) for one in people))
+    await world.settle()
+    assert sorted(status for status, _ in answers) == [200, 409]
+
+
+@one_forge
+async def test_an_order_waits_for_a_worker(world, site, monkeypatch):
+    monkeypatch.setattr("bot.web.orders.PATIENCE_SECONDS", 0)
+    will(world.model, "plan")
+    robot = await site.token()
+    await world.stop_workers()
+
+    status, placed = await robot.post("/pipelines", repository="acme/shop", request=REQUEST)
+    assert (status, placed["status"]) == (202, "waiting")
+    assert (await robot.get("/configuration", repository="acme/shop"))[0] == 503
+    await world.add_worker()
+
+    async def answered():
+        return (await robot.get(f"/orders/{placed['order']}"))[0] == 200
+
+    await world.until(answered)
+    await world.settle()
+    id = (await robot.read(f"/orders/{placed['order']}"))["id"]
+    assert (await robot.read(f"/pipelines/{id}"))["status"] == "blocked"
+    assert (await (await site.sign_in(world.author)).get(f"/orders/{placed['order']}"))[0] == 404
+
+
+async def test_a_token_keeps_to_its_scopes_and_repositories(world, site):
+    will(world.model, "plan")
+    starter = await site.token("pipelines:read", "pipelines:write", repositories=["ACME/sh*"], name="start")
+    reader = await site.token("pipelines:read", name="read")
+    elsewhere = await site.token(repositories=["acme/till"], name="elsewhere")
+    id = await started(world, starter)
+
+    assert "approvals:decide" in (await decide(world, starter, id))[1]["error"]["message"]
+    assert (await reader.post(f"/pipelines/{id}/abandon"))[0] == 403
+    assert (await elsewhere.get(f"/pipelines/{id}"))[0] == 404
+    assert (await elsewhere.read("/runs"))["runs"] == []
+    for repository in ("acme/shop", "acme/till"):
+        assert (await elsewhere.post("/pipelines", repository=repository, request="Go"))[0] == 404
+    status, body = await starter.post("/pipelines", repository="acme/shop", request="Go", agent="claude")
+    assert status == 400
+    assert "agent is the repository's" in body["error"]["message"]
+
+    await world.restart(repositories__exclude='["acme/*"]')
+    assert "not served" in (await starter.post(f"/pipelines/{id}/abandon"))[1]["error"]["message"]
+
+
+@one_forge
+async def test_a_writer_edits_the_memory_and_reads_a_broken_configuration(world, site):
+    await world.project(path="acme/till", config="ci: {fix: maybe}\n")
+    writer, place = await site.sign_in(world.maintainer), {"repository": "acme/till"}
+
+    for edit in ({"text": "Use tabs."}, {"text": "Lint."}, {"fact": 1, "text": "Use spaces."}, {"fact": 2}):
+        assert (await writer.post("/memory", **place, **edit))[0] == 200
+
+    [fact] = (await writer.read("/memory", **place))["facts"]
+    assert (fact["text"], fact["by"]) == ("Use spaces.", "maintainer")
+    assert (await writer.post("/memory", **place, fact=2))[0] == 400
+    configuration = await writer.read("/configuration", **place)
+    assert configuration["settings"] is None
+    assert "ci.fix" in configuration["problem"]
+    assert (await writer.post("/pipelines", **place, request="Go"))[0] == 409
