@@ -34,16 +34,7 @@ TOO_DEEP = f"values are nested more than {MAX_DEPTH} deep, or an alias holds its
 
 def load_yaml(model: type[M], content: bytes, name: str) -> M:
     """Raises `BadInput`. An empty file, or a key with nothing after it, gives the defaults."""
-    document = Document(content, name)
-    try:
-        return document.validate(model.model_validate)
-    except ValidationError as error:
-        raise document.blame(model, main_mistake(error)) from None
-
-
-def locate(content: bytes, name: str, path: KeyPath) -> str:
-    """`name:line` of a key such as `("steps", 2, "next")`, or of its nearest parent that the file has."""
-    return f"{name}:{Document(content, name).find(path)[1]}"
+    return Document(content, name).load(model)
 
 
 class TooManyValues(Exception):
@@ -51,11 +42,11 @@ class TooManyValues(Exception):
 
 
 class CountingComposer(Composer):
-    values = 0
+    values_left = MAX_VALUES
 
     def compose_node(self, parent: Any, index: Any) -> Any:
-        self.values += 1
-        if self.values > MAX_VALUES:
+        self.values_left -= 1
+        if self.values_left < 0:
             raise TooManyValues
         return super().compose_node(parent, index)
 
@@ -63,12 +54,23 @@ class CountingComposer(Composer):
 class Document:
     """A parsed file that remembers its lines."""
 
-    def __init__(self, content: bytes, name: str) -> None:
+    def __init__(self, content: bytes, name: str, room: int = 1) -> None:
+        """`room` multiplies the limits of size."""
         self.name = name
-        self._root = self._parse(content)
+        self._root = self._parse(content, room * MAX_BYTES, room * MAX_VALUES)
         self._merged: dict[Node, dict[str, tuple[Node, Node]]] = {}
         self._expanded = 0
         self._check(self._root, 0)
+
+    def load(self, model: type[M]) -> M:
+        try:
+            return self.validate(model.model_validate)
+        except ValidationError as error:
+            raise self.blame(model, main_mistake(error)) from None
+
+    def mistake(self, path: KeyPath, problem: str) -> BadInput:
+        """At the line of a key such as `("steps", 2, "next")`, or of its nearest parent that the file has."""
+        return self._error(self.find(path)[1], problem)
 
     def validate(self, check: Callable[[Any], M]) -> M:
         """Give the file's data to `check`, and once more if a plain reading explains its complaints."""
@@ -106,9 +108,9 @@ class Document:
     def _error(self, line: int, message: str) -> BadInput:
         return BadInput(f"{self.name}:{line}: {message}")
 
-    def _parse(self, content: bytes) -> Node:
-        if len(content) > MAX_BYTES:
-            raise BadInput(f"{self.name}: the file is larger than {MAX_BYTES // 1024} KiB. Shorten it.")
+    def _parse(self, content: bytes, most_bytes: int, most_values: int) -> Node:
+        if len(content) > most_bytes:
+            raise BadInput(f"{self.name}: the file is larger than {most_bytes // 1024:,} KiB. Shorten it.")
         try:
             text = content.decode("utf-8-sig")
         except UnicodeDecodeError as error:
@@ -117,12 +119,13 @@ class Document:
         self._yaml = YAML(typ="safe", pure=True)
         self._yaml.Composer = CountingComposer
         self._yaml.max_depth = MAX_DEPTH
+        self._yaml.composer.values_left = most_values
         self._yaml.composer.warn_double_anchors = False
         try:
             roots: list[Node] = [root for root in self._yaml.compose_all(text) if not _is_null(root)]
         except TooManyValues:
             raise BadInput(
-                f"{self.name}: there are more than {MAX_VALUES:,} keys and values. Use fewer."
+                f"{self.name}: there are more than {most_values:,} keys and values. Use fewer."
             ) from None
         except ReaderError as error:
             line = text.count("\n", 0, error.position) + 1

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from pydantic import BaseModel, ConfigDict, Field
 
 from pipeline_worker.errors import BadInput
-from pipeline_worker.yamlfile import MAX_BYTES, load_yaml, locate
+from pipeline_worker.yamlfile import MAX_BYTES, Document, load_yaml
 
 
 class Step(BaseModel):
@@ -127,9 +127,11 @@ def test_no_message_quotes_a_value(value):
 
 def test_callers_can_place_their_own_errors():
     content = CLEAN.encode()
-    assert locate(content, "flow.yml", ("steps", 1, "next", "passed")) == "flow.yml:12"
-    assert locate(content, "flow.yml", ("steps", 0, "next")) == "flow.yml:4"
-    assert locate(b"", "flow.yml", ("steps",)) == "flow.yml:1"
+    assert (
+        str(Document(content, "flow.yml").mistake(("steps", 1, "next", "passed"), "no")) == "flow.yml:12: no"
+    )
+    assert str(Document(content, "flow.yml").mistake(("steps", 0, "next"), "no")) == "flow.yml:4: no"
+    assert str(Document(b"", "flow.yml").mistake(("steps",), "no")) == "flow.yml:1: no"
 
 
 PIECES = [*"\n\t\r:-[]{},'\"#|>?~\\%", ": ", "- ", "  ", "name", "steps", "id", "&a ", "*a", "<<", "!!int "]

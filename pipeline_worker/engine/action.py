@@ -42,13 +42,23 @@ class Action(Generic[C]):
     outcomes: tuple[str, ...]
     slow: bool
     """Whether it may be cut short. Others always finish, so that a write and its record stay together."""
+    passing: tuple[str, ...]
+    """The outcomes that lead to the following step, unless a workflow says otherwise."""
+    failing: tuple[str, ...]
+    """Those that fail the run, unless a workflow names them."""
 
 
-def action(name: str, *outcomes: str, slow: bool = False) -> Callable[[Function[C]], Action[C]]:
-    """Declare `async def f(context, arguments: SomeArguments)`. It must be safe to run again."""
+def action(
+    name: str, *outcomes: str, slow: bool = False, passing: int = 1, failing: tuple[str, ...] = ()
+) -> Callable[[Function[C]], Action[C]]:
+    """Declare `async def f(context, arguments: SomeArguments)`. It must be safe to run again.
+
+    The first `passing` of `outcomes` are the usual ones. `failing` adds more.
+    """
+    outcomes = outcomes or ("done",)
 
     def declare(function: Function[C]) -> Action[C]:
         arguments = list(get_type_hints(function).values())[1]
-        return Action(name, function, arguments, outcomes or ("done",), slow)
+        return Action(name, function, arguments, (*outcomes, *failing), slow, outcomes[:passing], failing)
 
     return declare

@@ -7,7 +7,8 @@ from typing import Literal, TypeVar
 
 from msgspec import Raw, Struct, ValidationError, json
 
-from pipeline_worker.engine.workflow import ENDINGS, Workflow
+from pipeline_worker.engine.agenda import Agenda
+from pipeline_worker.engine.workflow import ENDINGS, Exit, Step, Workflow
 from pipeline_worker.errors import Moot, Superseded
 from pipeline_worker.model import Value
 
@@ -60,10 +61,12 @@ class Run(Struct, kw_only=True, eq=False):
     """The first record holds the inputs."""
     state: State = "running"
     problem: str = ""
-    """Why it is parked or was stopped."""
+    """Why it is parked, was stopped, or gave up."""
     wake_at: float = 0
     visits: dict[str, int] = {}
     children: list["Run"] = []
+    agendas: dict[str, Agenda] = {}
+    """How far each schedule has come, by its step."""
     retries: int = 0
     """Passing faults and crashes since a step last ended. After one, a write may have landed unseen."""
     crashes: int = 0
@@ -109,6 +112,37 @@ class Run(Struct, kw_only=True, eq=False):
     def record(self, outcome: str, outputs: Iterable[Value], now: float, note: str = "") -> None:
         self.history.append(Record(self.step, outcome, now, note, tuple(map(Output.of, outputs))))
 
+    def follow(self, step: Step, outcome: str, now: float, problem: str = "") -> None:
+        """Go where a step's outcome leads."""
+        target = step.next[outcome]
+        if target in ENDINGS:
+            self.rest("done" if target == "done" else "failed", now, problem=problem)
+        else:
+            self._arrive(self.workflow.step(target), step.exits.get(outcome), now)
+
+    def _arrive(self, step: Step, exit: Exit | None, now: float) -> None:
+        if not step.schedule:
+            self.step, self.since = step.id, now
+            return
+        if exit:
+            self.agendas[step.id].leave(step.schedule, exit)
+        else:
+            self.agendas[step.id] = Agenda()
+        self.choose(step, now)
+
+    def choose(self, hub: Step, now: float) -> None:
+        """Go on with a schedule. The run stays at `hub` only to take several steps at once."""
+        agenda = self.agendas[hub.id]
+        ready = agenda.ready(hub.schedule)
+        if not ready:
+            ending, problem = agenda.close(hub.schedule)
+            self.follow(hub, ending, now, problem)
+        elif len(ready) > 1:
+            self.step, self.since = hub.id, now
+        else:
+            agenda.begin(hub.schedule, ready[0])
+            self._arrive(self.workflow.step(hub.schedule[ready[0]].entry), None, now)
+
     def rest(self, state: State, now: float, *, until: float = 0, problem: str = "") -> None:
         self.state, self.wake_at, self.problem = state, until, problem
         self.report_at, self.report_tries = now, 0
@@ -142,7 +176,7 @@ class Run(Struct, kw_only=True, eq=False):
         elif self.restarts >= MAX_RESTARTS:
             self.stop(f"The branch moved {MAX_RESTARTS + 1} times while I worked. Ask again later.", now)
         else:
-            self.history, self.children, self.visits = self.history[:1], [], {}
+            self.history, self.children, self.visits, self.agendas = self.history[:1], [], {}, {}
             self.state, self.problem, self.step, self.since = "running", "", self.workflow.steps[0].id, now
             self.restarts += 1
             self.record("restarted", (), now, str(reason))

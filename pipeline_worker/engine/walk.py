@@ -9,14 +9,16 @@ import structlog
 from msgspec.structs import replace
 
 from pipeline_worker.engine.action import Action, Done, Wait
+from pipeline_worker.engine.agenda import Agenda
 from pipeline_worker.engine.run import Run
-from pipeline_worker.engine.workflow import ENDINGS, EXHAUSTED, Each, Step
+from pipeline_worker.engine.workflow import EXHAUSTED, Each, Step, Unit
 from pipeline_worker.errors import NeedsPerson, NotNow, Problem, RetryLater, Superseded, cause_of
 
 log = structlog.get_logger()
 
 MAX_RETRIES = 15
 """With `backoff`, a little over an hour."""
+MAX_SIDE_BY_SIDE = 8
 
 
 def backoff(tries: int, fault: Exception) -> float:
@@ -120,7 +122,12 @@ class Walker(Generic[C]):
             if self.interrupt.is_set():
                 raise _Interrupted
             step = run.workflow.step(run.step)
-            self._apply(run, step, await self._perform(context, step))
+            if not step.schedule:
+                self._apply(run, step, await self._perform(context, step))
+            elif wait := await self._side_by_side(context, step):
+                self._apply(run, step, wait)
+            else:
+                run.choose(step, self.now())
             await self.save()
 
     async def _perform(self, context: C, step: Step) -> Done | Wait:
@@ -162,13 +169,57 @@ class Walker(Generic[C]):
                 run.record("waiting", result.outputs, now, note)
             run.rest("waiting", now, until=result.until)
             return
-        run.record(result.outcome, result.outputs, now, result.note)
+        self._record(run, step, result)
+        run.follow(step, result.outcome, now)
+
+    def _record(self, run: Run, step: Step, result: Done) -> None:
+        run.record(result.outcome, result.outputs, self.now(), result.note)
         run.visits[step.id] = run.visits.get(step.id, 0) + 1
-        following = step.next[result.outcome]
-        if following in ENDINGS:
-            run.rest("done" if following == "done" else "failed", now)
-        else:
-            run.step, run.since = following, now
+
+    async def _side_by_side(self, context: C, hub: Step) -> Wait | None:
+        """Take a schedule's parallel steps as they become ready, and save each as it ends."""
+        units, agenda = hub.schedule, context.run.agendas.setdefault(hub.id, Agenda())
+        busy: set[int] = set()
+        held: list[Wait | Exception] = []
+
+        def launch() -> None:
+            ready = [] if held else agenda.ready(units, busy)
+            if busy or len(ready) > 1:
+                for index in ready[: MAX_SIDE_BY_SIDE - len(busy)]:
+                    agenda.begin(units, index)
+                    busy.add(index)
+                    tasks.create_task(take(index))
+
+        async def take(index: int) -> None:
+            try:
+                if wait := await self._beside(context, hub, units[index]):
+                    held.append(wait)
+                await self.save()
+            except Exception as fault:
+                held.append(fault)  # the others finish: their turns are already being paid for
+            busy.remove(index)
+            launch()
+
+        async with asyncio.TaskGroup() as tasks:
+            launch()
+        if fault := next((one for one in held if isinstance(one, Exception)), None):
+            raise fault
+        return min((one for one in held if isinstance(one, Wait)), key=lambda one: one.until, default=None)
+
+    async def _beside(self, context: C, hub: Step, unit: Unit) -> Wait | None:
+        run, step = context.run, context.run.workflow.step(unit.entry)
+        child = Run.start(f"{run.id}.{unit.id}", run.workflow, (), self.now())
+        child.step, child.visits = step.id, run.visits
+        try:
+            result = await self._perform(context.enter(child), step)
+            if isinstance(result, Wait):
+                return result
+            self._record(child, step, result)
+            run.retries = run.crashes = 0
+            run.agendas[hub.id].leave(hub.schedule, step.exits[result.outcome])
+            return None
+        finally:
+            run.history += child.history[1:]
 
     async def _join(self, context: C, each: Each) -> Done | Wait:
         """Walk one child for each item. Their progress is saved inside the parent, and joins its history."""

@@ -18,6 +18,32 @@ class Each(Value):
     concurrency: int
 
 
+class Unit(Value):
+    """One step of a file whose steps are taken as they become ready. Units name each other by position."""
+
+    id: str
+    entry: str
+    """The step that it begins with."""
+    needs: tuple[int, ...] = ()
+    on_call: bool = False
+    """It is a branch, taken only when another unit leads to it."""
+    parallel: bool = False
+    attempts: int = 1
+
+
+class Exit(Value):
+    """What an outcome means to the schedule that it leads back to."""
+
+    unit: int
+    passed: bool
+    to: int | None = None
+    jump: bool = False
+    """It skips the units on the way to `to`, or redoes them."""
+    fallback: int | None = None
+    """Where to go once the attempts are used up."""
+    ending: str = ""
+
+
 class Step(Value):
     id: str
     next: dict[str, str]
@@ -27,6 +53,10 @@ class Step(Value):
     each: Each | None = None
     max_visits: int | None = None
     superseded: WhenSuperseded | None = None
+    title: str = ""
+    schedule: tuple[Unit, ...] = ()
+    """A step that has one only picks the next of these, or runs several side by side."""
+    exits: dict[str, Exit] = {}
 
 
 class Workflow(Value):
@@ -40,3 +70,10 @@ class Workflow(Value):
 
     def step(self, id: str) -> Step:
         return next(step for step in self.steps if step.id == id)
+
+    def after(self, step: Step, outcome: str) -> str:
+        """The step that an outcome names; empty if a schedule is left to choose."""
+        target, exit = step.next.get(outcome, ""), step.exits.get(outcome)
+        if exit is None:
+            return target
+        return "" if exit.to is None else self.step(target).schedule[exit.to].entry
