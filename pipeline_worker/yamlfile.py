@@ -68,9 +68,17 @@ class Document:
         except ValidationError as error:
             raise self.blame(model, main_mistake(error)) from None
 
-    def mistake(self, path: KeyPath, problem: str) -> BadInput:
-        """At the line of a key such as `("steps", 2, "next")`, or of its nearest parent that the file has."""
-        return self._error(self.find(path)[1], problem)
+    def mistake(self, path: KeyPath, problem: str, near: str = "") -> BadInput:
+        """At the line of a key such as `("steps", 2, "next")`, or of its nearest parent that the file has.
+
+        `near` is text in its value, for one of many lines.
+        """
+        node, line, _ = self.find(path)
+        if near and node.start_mark:
+            start = node.start_mark.index
+            if (at := self._text.find(near, start, node.end_mark.index)) >= 0:
+                line = _line(node) + self._text.count("\n", start, at)
+        return self._error(line, problem)
 
     def validate(self, check: Callable[[Any], M]) -> M:
         """Give the file's data to `check`, and once more if a plain reading explains its complaints."""
@@ -112,7 +120,7 @@ class Document:
         if len(content) > most_bytes:
             raise BadInput(f"{self.name}: the file is larger than {most_bytes // 1024:,} KiB. Shorten it.")
         try:
-            text = content.decode("utf-8-sig")
+            self._text = text = content.decode("utf-8-sig")
         except UnicodeDecodeError as error:
             line = error.object.count(b"\n", 0, error.start) + 1
             raise self._error(line, "the file is not UTF-8 text. Save it as UTF-8.") from None

@@ -3,7 +3,9 @@
 from functools import cache
 from importlib.resources import files
 
-from pipeline_worker.engine.load import load_workflow
+from pipeline_worker.engine.load import compile_workflow, read_source
+from pipeline_worker.engine.source import Source
+from pipeline_worker.engine.workflow import Workflow
 from workers.branches.feature import BRANCHES
 from workers.ci.feature import CI
 from workers.conversation.feature import CONVERSATION
@@ -39,13 +41,27 @@ class Catalogue:
         self.issue_triggers = [feature.issue_trigger for feature in FEATURES if feature.issue_trigger]
         self.admissions = [feature.admit for feature in FEATURES if feature.admit]
         self.after_stop = [feature.after_stop for feature in FEATURES if feature.after_stop]
-        sources = {
-            file.name.removesuffix(".yml"): file.read_bytes()
+        self.sources = {
+            name: read_source(file.read_bytes(), name)
             for feature in FEATURES
             for file in files(feature.package).iterdir()
-            if file.name.endswith(".yml")
+            if (name := file.name.removesuffix(".yml")) != file.name
         }
-        self.workflows = {name: load_workflow(name, sources, self.actions) for name in sources}
+        self.parts: dict[str, set[str]] = {name: {name} for name in self.sources}
+        """Each workflow's own name, and those of all that it includes."""
+        self.workflows = {name: self._compile(name) for name in self.sources}
+        self.reports = {workflow.report for workflow in self.workflows.values() if workflow.report}
+
+    def is_replaceable(self, name: str) -> bool:
+        """The others give answers and take back approvals and merges, which the promises rest on."""
+        return any(name in self.parts[one] and self.workflows[one].report for one in self.workflows)
+
+    def _compile(self, name: str) -> Workflow:
+        def read(other: str, _includers: object) -> Source:
+            self.parts[name].add(other)
+            return self.sources[other]
+
+        return compile_workflow(self.sources[name], self.sources, read, self.actions)
 
 
 @cache

@@ -10,13 +10,14 @@ from pydantic import ValidationError
 
 from pipeline_worker.engine.action import Action
 from pipeline_worker.engine.schedule import HUB, Schedule, cycle_in, endless
-from pipeline_worker.engine.source import MAX_VISITS, KeyPath, Source, StepFile, WorkflowFile
+from pipeline_worker.engine.source import KeyPath, Source, StepFile, WorkflowFile
 from pipeline_worker.engine.workflow import ENDINGS, EXHAUSTED, Each, Exit, Step, Workflow
 from pipeline_worker.mistakes import explain, main_mistake, spell
 from pipeline_worker.yamlfile import Document
 
 MAX_STEPS = 2000
 MAX_INCLUDE_DEPTH = 10
+BACKSTOP_VISITS = 1000
 
 Actions = Mapping[str, Action[Any]]
 Routes = Mapping[str, str | Exit]
@@ -31,12 +32,8 @@ def read_source(content: bytes, name: str) -> Source:
 
 def load_workflow(name: str, sources: Mapping[str, bytes], actions: Actions) -> Workflow:
     """`sources` holds this workflow's file, and those that it may include, by name."""
-    read = {name: read_source(sources[name], name)}
-
-    def included(other: str, _: object) -> Source:
-        return read.get(other) or read.setdefault(other, read_source(sources[other], other))
-
-    return compile_workflow(read[name], sources, included, actions)
+    read = {each: read_source(content, each) for each, content in sources.items()}
+    return compile_workflow(read[name], read, lambda other, _: read[other], actions)
 
 
 def compile_workflow(source: Source, names: Collection[str], read: Read, actions: Actions) -> Workflow:
@@ -187,7 +184,6 @@ class _Compiler:
         return action.outcomes, action.passing, action.failing
 
     def _require_bounds(self, steps: tuple[Step, ...], path: KeyPath, ids: list[str]) -> None:
-        # A schedule has checked its own loops, so only its way out counts.
         unbounded = {
             step.id: [to for outcome, to in step.next.items() if not step.max_visits or outcome == EXHAUSTED]
             for step in steps
@@ -211,7 +207,9 @@ def _redirect(step: Step, targets: Routes) -> Step:
 
 def _with_backstop(step: Step, entries: Collection[str]) -> Step:
     """Attempts start afresh after a success, so loops that feed each other need a last bound."""
-    return structs.replace(step, max_visits=step.max_visits or MAX_VISITS) if step.id in entries else step
+    return (
+        structs.replace(step, max_visits=step.max_visits or BACKSTOP_VISITS) if step.id in entries else step
+    )
 
 
 def _size(steps: Collection[Step]) -> int:

@@ -13,7 +13,7 @@ from pipeline_worker.yamlfile import Document
 
 KeyPath = tuple[str | int, ...]
 
-MAX_VISITS = 1000
+MAX_VISITS = 10_000
 MAX_CHOICES_SHOWN = 60
 
 

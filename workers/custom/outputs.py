@@ -1,0 +1,77 @@
+"""What steps have said, for later steps and for people."""
+
+from collections.abc import Iterator
+
+from pipeline_worker.agents.prompts import cut_middle, paragraphs
+from pipeline_worker.engine.run import Record, Run
+from pipeline_worker.engine.workflow import Step
+from pipeline_worker.standing import Status
+from pipeline_worker.store.records import Records
+from pipeline_worker.text.secrets import redact
+from workers.context import Context
+from workers.custom.values import Said
+
+MAX_CHARS = 1_000_000
+INLINE_CHARS = 2000
+PASSED = ("changed", "unchanged", "passed", "approved", "done")
+
+
+async def say(context: Context, text: str, *, carried: bool = True) -> Said:
+    text = redact(cut_middle(text.strip(), MAX_CHARS), context.services.secrets())
+    if len(text) <= INLINE_CHARS:
+        return Said(text, carried=carried)
+    return Said(blob=await context.services.records.put_blob(text.encode(errors="replace")), carried=carried)
+
+
+def said_in(record: Record) -> Said:
+    """For an action that has no output of its own: what it tells people."""
+    by_type = {output.type: output for output in record.outputs}
+    if said := by_type.get(Said.__name__):
+        return said.read(Said)
+    status = by_type.get(Status.__name__)
+    return Said(status.read(Status).text if status else record.note)
+
+
+async def text_of(records: Records, record: Record) -> str:
+    said = said_in(record)
+    return (await records.blob(said.blob)).decode() if said.blob else said.text
+
+
+def endings(*runs: Run) -> Iterator[tuple[Step, Record]]:
+    """Each time that a step of these runs ended, latest first."""
+    for run in dict.fromkeys(runs):
+        steps = {step.id: step for step in run.workflow.steps}
+        for record in reversed(run.history):
+            if (step := steps.get(record.step)) and record.outcome in step.next:
+                yield step, record
+
+
+async def output_of(context: Context, id: str) -> str:
+    """Empty until that step has run. An include's output is that of its last step."""
+    parts = context.run.step.split(".")
+    # A step in an included file means that file's own.
+    for wanted in (".".join([*parts[:depth], id]) for depth in reversed(range(len(parts)))):
+        for step, record in endings(context.run, context.root):
+            if step.id == wanted or step.id.startswith(f"{wanted}."):
+                return await text_of(context.services.records, record)
+    return ""
+
+
+async def last_output(context: Context) -> str:
+    for _, record in endings(context.run, context.root):
+        if text := await text_of(context.services.records, record):
+            return text
+    return ""
+
+
+async def notes_for(context: Context) -> str:
+    """What the steps said whose setbacks have led here, since this one last passed."""
+    here, workflow = context.run.step, context.run.workflow
+    latest: dict[str, Record] = {}
+    for step, record in endings(context.run, context.root):
+        if record.outcome in PASSED:
+            if step.id == here:
+                break
+        elif workflow.after(step, record.outcome) == here and said_in(record).carried:
+            latest.setdefault(step.id, record)
+    return paragraphs(*[await text_of(context.services.records, one) for one in reversed(latest.values())])

@@ -1,0 +1,37 @@
+"""What runs of users' workflow files take and produce."""
+
+from pipeline_worker.model import Value
+
+FOLDER = ".pipeline-worker/workflows"
+SUFFIXES = (".yml", ".yaml")
+
+
+class Variables(Value):
+    values: dict[str, str]
+    files: tuple[str, ...] = ()
+    """The names of those that are paths."""
+    required: tuple[str, ...] = ()
+    """The names of the paths that must exist."""
+
+
+class Origin(Value):
+    """The run's workflow is a user's own, in whole or in part."""
+
+    path: str
+
+
+class IssueText(Value):
+    """The issue as it read when a maintainer set the run going. Anybody may have edited it since."""
+
+    title: str
+    description: str
+
+
+class Said(Value):
+    """A step's output."""
+
+    text: str = ""
+    blob: str = ""
+    """The key of a long one, which would otherwise be saved again after every step."""
+    carried: bool = True
+    """Whether it becomes the notes of a step that a setback leads to."""
