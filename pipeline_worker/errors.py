@@ -37,6 +37,10 @@ class BadInput(NeedsPerson):
     """A setting, file or argument is wrong."""
 
 
+class Busy(NeedsPerson):
+    """Another command is at work on the same branch, issue or run."""
+
+
 class BudgetSpent(NeedsPerson):
     """A spending limit has been reached."""
 

@@ -4,6 +4,7 @@ from pipeline_worker.engine.run import Run
 from pipeline_worker.standing import Title
 from pipeline_worker.store.lane import Lane, Subject
 from workers.context import subject_of
+from workers.local.values import Started
 from workers.values import Head, Request
 
 
@@ -19,7 +20,7 @@ def twins_of(lane: Lane, run: Run) -> list[Run]:
 
 def matters(run: Run) -> bool:
     """Whether it has begun, or somebody asked for it."""
-    return bool(run.outputs(Head.__name__) or run.outputs(Request.__name__))
+    return any(run.outputs(kind.__name__) for kind in (Head, Request, Started))
 
 
 def is_listed(run: Run) -> bool:
@@ -27,7 +28,7 @@ def is_listed(run: Run) -> bool:
     named = run.outputs(Title.__name__) or run.workflow.report
     wanted = run.outputs(Request.__name__) or run.workflow.long
     busy = run.step != run.workflow.steps[0].id or run.state in ("waiting", "parked")
-    return matters(run) and bool(named and (wanted or busy))
+    return bool(run.outputs(Started.__name__) or (matters(run) and named and (wanted or busy)))
 
 
 def unstarted(run: Run) -> bool:

@@ -2,37 +2,59 @@
 
 import sys
 
-from cyclopts import App
+from cyclopts import App, CycloptsError, Group
 
-from pipeline_worker.errors import BadInput, Problem
+from bot.cli.local import codes
+from pipeline_worker.errors import Problem
 
 COMMANDS = {
-    "run": "Take your uncommitted changes to a merged result.",
-    "resume": "Go on with a run that stopped, or adopt a branch that you pushed by hand.",
-    "review": "Review a branch's open change, answer its threads, and approve it if it is clean.",
-    "fix": "Fix what the comments on a branch's open change ask for.",
-    "status": "Show where a branch's latest run stands.",
-    "sessions": "List this repository's runs, or show one's timeline.",
-    "tui": "Open the terminal UI.",
-    "workflow": "Run, validate, list and show workflow files.",
-    "tasks": "Implement a task list, review the result, and open one draft.",
-    "pipeline": "Carry a request through seven stages, with your decision after each.",
-    "memory": "List and edit what is remembered about a repository.",
-    "doctor": "Check credentials, permissions, Redis, agent and sandbox, with a remedy for each failure.",
-    "token": "Create, list and revoke API tokens.",
-    "export": "Print stored runs, events or the audit trail as JSON Lines.",
-    "completion": "Print the script that completes commands in your shell.",
-    "serve": "Run the receiver, a worker and, with no Redis URL, an embedded Redis.",
-    "web": "Run only the webhook receiver.\n\nIt needs a Redis URL and a webhook secret.",
-    "worker": "Run only a worker.\n\nIt needs a Redis URL, a forge's credentials and a model.",
-    "demo": "Watch the real service work against a simulated forge.\n\n"
-    "It needs no account and no network. The model is scripted, unless `PIPELINE_WORKER_AGENT__*` "
-    "names a real one.",
-    "activity": "List what the service did or ignored, and what shadow mode would have written.",
-    "transcript": "Print what a run's agents were told and did, and what each turn cost.",
-    "distill": "Print the part of a CI log that explains its failure.",
-    "guard": "Say whether a patch weakens tests or checks.\n\n"
-    "Exits with 1 if it does, 0 if not, and 2 on bad input.",
+    "Your changes": {
+        "run": "Take your uncommitted changes to a merged result.",
+        "resume": "Go on with a run that stopped, or adopt a branch that you pushed by hand.",
+        "review": "Review a branch's open change, answer its threads, and approve it if it is clean.",
+        "fix": "Fix what the comments on a branch's open change ask for.",
+        "tui": "Open the terminal UI.",
+    },
+    "Workflows": {
+        "workflow": "Run, validate, list and show workflow files.",
+        "tasks": "Implement a task list, review the result, and open one draft.",
+        "pipeline": "Carry a request through seven stages, with your decision after each.",
+        "memory": "List and edit what is remembered about a repository.",
+    },
+    "Runs": {
+        "status": "Show where a branch's latest run stands.",
+        "sessions": "List this repository's runs, or show one's timeline.",
+        "transcript": "Print what a run's agents were told and did, and what each turn cost.",
+        "approve": "Say yes at the gate where a run waits, and go on with it.",
+        "deny": "Say no at the gate where a run waits, and go on with it.",
+        "continue": "Go on with any run that was interrupted, is paused or has failed.",
+        "stop": "End a run that waits, is paused or was interrupted.",
+    },
+    "The service": {
+        "serve": "Run the receiver, a worker and, with no Redis URL, an embedded Redis.",
+        "web": "Run only the webhook receiver.\n\nIt needs a Redis URL and a webhook secret.",
+        "worker": "Run only a worker.\n\nIt needs a Redis URL, a forge's credentials and a model.",
+        "demo": "Watch the real service work against a simulated forge.\n\n"
+        "It needs no account and no network. The model is scripted, "
+        "unless `PIPELINE_WORKER_AGENT__*` "
+        "names a real one.",
+        "activity": "List what the service did or ignored, and what shadow mode would have written.",
+        "token": "Create, list and revoke API tokens.",
+        "export": "Print stored runs, events or the audit trail as JSON Lines.",
+    },
+    "Tools": {
+        "doctor": "Check credentials, permissions, Redis, agent and sandbox, with a remedy for each failure.",
+        "distill": "Print the part of a CI log that explains its failure.",
+        "guard": "Say whether a patch weakens tests or checks.\n\n"
+        "Exits with 1 if it does, 0 if not, and 2 on bad input.",
+        "completion": "Print the script that completes commands in your shell.",
+    },
+}
+STEERING = {
+    "approve": "steering:approve",
+    "deny": "steering:deny",
+    "continue": "steering:continue_",
+    "stop": "steering:stop",
 }
 
 
@@ -42,18 +64,36 @@ def _version() -> str:
     return version("pipeline-worker")
 
 
-def main() -> None:
+def application() -> App:
     app = App(
         name="pipeline-worker",
         version=_version,
-        help="Fixes red CI and reviews changes on GitHub and GitLab.",
+        help="Fixes red CI and reviews changes on GitHub and GitLab.\n\n"
+        "With no command, a terminal opens `tui`, and anything else is `run`.",
     )
-    for name, summary in COMMANDS.items():
-        app.command(f"bot.cli.{name}:{name}", name=name, help=summary)
+    for title, commands in COMMANDS.items():
+        group = Group.create_ordered(title)
+        for place, (name, summary) in enumerate(commands.items()):
+            target = STEERING.get(name, f"{name}:{name}")
+            app.command(f"bot.cli.{target}", name=name, help=summary, group=group, sort_key=place)
+    app["--help"].group = app["--version"].group = Group.create_ordered("Options")
+    return app
+
+
+def _with_command(arguments: list[str]) -> list[str]:
+    if not arguments:
+        return ["tui" if sys.stdin and sys.stdin.isatty() and sys.stdout.isatty() else "run"]
+    bare = arguments[0].startswith("-") and arguments[0] not in ("-h", "--help", "--version")
+    return ["run", *arguments] if bare else arguments
+
+
+def main(arguments: list[str] | None = None) -> None:
     try:
-        app()
+        application()(_with_command(sys.argv[1:] if arguments is None else arguments), exit_on_error=False)
+    except CycloptsError:
+        sys.exit(codes.BAD_INPUT)  # it has been printed
     except KeyboardInterrupt:
         sys.exit(130)
     except Problem as problem:
         print(f"pipeline-worker: {problem}", file=sys.stderr)
-        sys.exit(2 if isinstance(problem, BadInput) else 1)
+        sys.exit(codes.of_problem(problem))

@@ -1,24 +1,34 @@
 """The `transcript` command."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 from bot.cli.options import EnvFile
 from bot.cli.stored import printable, read_store, utc
-from pipeline_worker.errors import NeedsPerson
+from pipeline_worker.errors import BadInput, NeedsPerson
+
+if TYPE_CHECKING:
+    from pipeline_worker.store.turns import TurnRecord
 
 
 def transcript(
-    run: Annotated[str, Parameter(help="A run's id, as `activity` and the worker's log show it.")],
+    run: Annotated[
+        str, Parameter(help="A run's id, as `sessions`, `activity` and the worker's log show it.")
+    ],
     *,
     env_file: EnvFile = None,
 ) -> None:
     """Print what a run's agents were told and did, and what each turn cost."""
+    import asyncio
+
     from pipeline_worker.store.turns import KEPT_DAYS
     from workers.steps.report import cost
 
-    turns = read_store(env_file, lambda storage: storage.turns.of(run.strip().lower()))
+    turns = asyncio.run(_local_turns(run, env_file))
+    if turns is None:
+        turns = read_store(env_file, lambda storage: storage.turns.of(run.strip().lower()))
     if not turns:
         raise NeedsPerson(
             f"No turn of an agent is stored for the run {run!r}. They are kept for {KEPT_DAYS} days, and "
@@ -32,3 +42,16 @@ def transcript(
             turn.ending,
         ]
         print(printable("\n".join([*lines, "", text, ""])))
+
+
+async def _local_turns(id: str, env_file: Path | None) -> "list[tuple[TurnRecord, str]] | None":
+    """None if it is no run of the command line."""
+    from pipeline_worker.settings.load import load_settings
+    from workers.local.history import open_history
+
+    async with open_history(load_settings(env_file), None) as history:
+        try:
+            run = await history.get(id)
+        except BadInput:
+            return None
+        return await (await history.store_of(run))[1].turns.of(run.id)

@@ -31,11 +31,15 @@ class GitCache:
         self._chores: dict[str, asyncio.Task[None]] = {}
         self._next_eviction = 0.0
 
+    def of(self, repo_key: str) -> Repository:
+        """It may not exist yet."""
+        return Repository(self._folder / "repositories" / hashlib.sha256(repo_key.encode()).hexdigest()[:24])
+
     @asynccontextmanager
     async def open(self, repo_key: str, remote: RemoteSource) -> AsyncIterator[Clone]:
         """A clone for one job. Nothing touches the disk or the network until it is used."""
-        name = hashlib.sha256(repo_key.encode()).hexdigest()[:24]
-        cache = Repository(self._folder / "repositories" / name)
+        cache = self.of(repo_key)
+        name = cache.folder.name
 
         async def create() -> Repository:
             await stack.enter_async_context(folders.in_use(cache.folder))

@@ -4,7 +4,7 @@ import asyncio
 import os
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -29,6 +29,7 @@ class Child:
         self.pid = self._process.pid
         self.stdout, self.stderr = bytearray(), bytearray()
         self.overflowed = False
+        self.on_output: Callable[[bytes], None] | None = None
         self._room = max_output
         self._ended = asyncio.Event()
         waiter = ThreadPoolExecutor(1)
@@ -90,6 +91,8 @@ class Child:
         except BlockingIOError:
             return False
         self._outputs[stream] += chunk[: self._room]
+        if chunk and self.on_output and stream is self._process.stdout:
+            self.on_output(chunk)
         if len(chunk) > self._room:
             self.overflowed = True
             self._ended.set()

@@ -24,6 +24,7 @@ MAX_FILES = 20_000
 MAX_FILE_BYTES = 1 << 20
 MAX_BYTES = 200 << 20
 LISTING_SECONDS = 5
+_ROLES = ("AUTHOR", "COMMITTER")
 # New files then go into one pack, which is far quicker than an object for each.
 _IN_BULK = {"GIT_CONFIG_PARAMETERS": "'core.bigFileThreshold=1' 'pack.compression=1' 'core.fsync=none'"}
 
@@ -35,6 +36,12 @@ class Snapshots:
     folder: Path
     private: Path
     """Our own data, which may lie inside the folder."""
+
+    async def commit(self, clone: Clone) -> str:
+        """A snapshot for a run to set out from."""
+        signature = {f"GIT_{role}_{part}": "snapshot" for role in _ROLES for part in ("NAME", "EMAIL")}
+        tree = await self.take(clone)
+        return await clone.objects.cache.line("commit-tree", "-mThe folder as it was", tree, env=signature)
 
     async def take(self, clone: Clone) -> str:
         """A tree, stored in the cache so that it outlasts this process."""

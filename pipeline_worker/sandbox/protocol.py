@@ -34,6 +34,8 @@ class Command:
     """
     if_cancelled: Callable[["Finished"], None] | None = None
     """Is given what the command had printed by then."""
+    on_output: Callable[[bytes], None] | None = None
+    """Is given its standard output as that comes."""
 
 
 @dataclass(frozen=True)

@@ -46,6 +46,7 @@ class Supervisor:
             )
         except (OSError, ValueError) as error:
             raise BadInput(f"Cannot start {command.argv[0][:200]!r}: {error}. Check the command.") from error
+        child.on_output = command.on_output
         try:
             async with child, tethered(child.pid) if launch.tethered else nullcontext():
                 limit, timed_out = await self._watch(child, command.timeout)

@@ -21,11 +21,11 @@ from pipeline_worker.sandbox.project import SOURCE_SUFFIXES, any_of
 
 MAX_CHANGED_FILES = 20_000
 # Never part of a change, even in a repository that forgot to ignore them.
-_ALWAYS_IGNORED = (
+ALWAYS_IGNORED = (
     *("__pycache__/", "*.pyc", "*.egg-info/", ".pytest_cache/", ".ruff_cache/", ".mypy_cache/", ".coverage"),
     *(".hypothesis/", ".tox/", ".venv/", "node_modules/", ".eslintcache", ".gradle/"),
 )
-UNTRACKED = ("ls-files", "-z", "--others", "--exclude-standard", *(f"-x{each}" for each in _ALWAYS_IGNORED))
+UNTRACKED = ("ls-files", "-z", "--others", "--exclude-standard", *(f"-x{each}" for each in ALWAYS_IGNORED))
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class WorkTree:
         if source := {path for path in rewritten if path.suffix in SOURCE_SUFFIXES}:
             tracked = {_relative(name).parent for name in records(await self._run("ls-files", "-z"))}
             self._leftovers -= {path for path in source if path.parent in tracked}
-        cache = any_of(*(pattern.rstrip("/") for pattern in _ALWAYS_IGNORED))
+        cache = any_of(*(pattern.rstrip("/") for pattern in ALWAYS_IGNORED))
         ignored = map(_relative, await self.ignored() - since.ignored)
         new = [path for path in ignored if written(path) and not cache.match(path.name)]
         for path in new:
@@ -132,7 +132,7 @@ class WorkTree:
         own = Repository(self._job.root / "git")
         own.create(bare=False, alternates=[alternate])
         own.write("HEAD", f"{head}\n")
-        own.write("info/exclude", "\n".join(_ALWAYS_IGNORED))
+        own.write("info/exclude", "\n".join(ALWAYS_IGNORED))
         # With its time, by which git knows which files it must look at again.
         shutil.copy2(self._job.index, own.folder / "index")
         with suppress(FileNotFoundError):

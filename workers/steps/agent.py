@@ -7,7 +7,7 @@ from functools import cache
 from importlib.resources import files
 
 from pipeline_worker.agents.prompts import cut_middle, paragraphs
-from pipeline_worker.agents.protocol import Agent, Answer, Turn, TurnLog, TurnResult
+from pipeline_worker.agents.protocol import Agent, Answer, Turn, TurnLog, TurnResult, Usage
 from pipeline_worker.agents.roster import Choice
 from pipeline_worker.errors import BadInput
 from pipeline_worker.model import Value
@@ -35,6 +35,10 @@ class TurnTaken(Value):
     agent: str
     left_out: tuple[str, ...] = ()
     """Files that the agent made and that no commit of ours can hold."""
+    role: str = ""
+    seconds: float = 0
+    usage: Usage = Usage()
+    replay: str = ""
 
 
 @cache
@@ -112,12 +116,16 @@ async def _run(
 ) -> TurnResult[Answer]:
     editing = nullcontext[list[str]]([]) if turn.access == "read" else workspace.editing()
     left_out: list[str] = []
+    began = context.now()
     async with context.services.ledger.turn(_allowance(context), context.run.id, turn.timeout) as meter:
         try:
             async with _kept_for_operators(context, role, agent.label, turn.log), editing as left_out:
                 return await agent.run(turn, workspace, meter)
         finally:
-            taken = TurnTaken(agent.label, tuple(left_out[:MAX_LEFT_OUT]))
+            if agent.is_program and workspace.mode == "unconfined":
+                context.code.showing = None  # nothing kept it from writing in a turn that only reads
+            named, seconds = tuple(left_out[:MAX_LEFT_OUT]), context.now() - began
+            taken = TurnTaken(agent.label, named, role, seconds, turn.log.usage, turn.log.replay)
             note = f"Left out, as ignored files or the output of checks: {', '.join(taken.left_out)}"
             context.run.record("turn", [taken], context.now(), note if left_out else "")
 

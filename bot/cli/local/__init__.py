@@ -1,0 +1,1 @@
+"""What the commands that run workflows share: flags, progress, gates, exit codes."""

@@ -1,0 +1,87 @@
+"""Runs as `--json` gives them."""
+
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+from pipeline_worker.agents.protocol import Usage
+from pipeline_worker.standing import Result, Status, Title
+from workers.context import subject_of
+from workers.local.history import branches_of
+from workers.local.outcome import Outcome
+from workers.local.progress import Noted, StepBegan, StepEnded, TurnEnded, timeline
+
+
+def print_json(document: object) -> None:
+    """In ASCII, so that no stored character reaches a terminal as it is."""
+    print(json.dumps(document, indent=2, default=str).replace("\x7f", "\\u007f"), flush=True)
+
+
+def summary(outcome: Outcome) -> dict[str, Any]:
+    run, subject = outcome.run, subject_of(outcome.run)
+    title, result = run.latest(Title), run.latest(Result)
+    return {
+        "run": run.id,
+        "workflow": run.workflow.name,
+        "title": title.text if title else "",
+        "state": outcome.state,
+        "step": run.step,
+        "problem": run.problem,
+        "result": result.kind if result else "",
+        "repository": subject.repo.path,
+        "branch": next(reversed(branches_of(run)), ""),
+        "change": subject.number,
+        "issue": subject.issue,
+        "started": _time(run.history[0].at),
+        "updated": _time(run.history[-1].at),
+        "usage": _usage(outcome.usage),
+    }
+
+
+def in_full(outcome: Outcome) -> dict[str, Any]:
+    status, gate = outcome.run.latest(Status), outcome.gate
+    asking = gate and {
+        "run": gate.run,
+        "verb": gate.offer.verb,
+        "title": gate.offer.title,
+        "digest": gate.offer.digest,
+        "text": gate.text,
+        "patch": gate.patch,
+    }
+    return summary(outcome) | {
+        "status": status.text if status else "",
+        "gate": asking,
+        "steps": _steps(outcome),
+    }
+
+
+def _steps(outcome: Outcome) -> list[dict[str, Any]]:
+    steps, latest = [], dict[str, dict[str, Any]]()
+    for event in timeline(outcome.run):
+        match event:
+            case StepBegan():
+                unfinished: dict[str, Any] = {"outcome": None, "seconds": None, "notes": [], "turns": []}
+                latest[event.step] = {"step": event.step, "started": _time(event.at), **unfinished}
+                steps.append(latest[event.step])
+            case StepEnded():
+                latest[event.step] |= {"outcome": event.outcome, "seconds": round(event.seconds, 3)}
+                latest[event.step]["notes"] += [event.note] * bool(event.note)
+            case Noted() if event.step in latest:
+                latest[event.step]["notes"].append(event.note)
+            case TurnEnded() if event.step in latest:
+                turn = {"agent": event.agent, "seconds": round(event.seconds, 3), "replay": event.replay}
+                latest[event.step]["turns"].append(turn | {"usage": _usage(event.usage)})
+    return steps
+
+
+def _usage(usage: Usage) -> dict[str, float]:
+    return {
+        "input_tokens": usage.input_tokens,
+        "output_tokens": usage.output_tokens,
+        "unpriced_tokens": usage.unpriced_tokens,
+        "dollars": round(usage.dollars, 6),
+    }
+
+
+def _time(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).isoformat(timespec="seconds")

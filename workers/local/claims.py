@@ -1,0 +1,54 @@
+"""A command keeps its lanes for as long as it lives, while it waits too."""
+
+import asyncio
+import hashlib
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from pipeline_worker.errors import Busy
+from pipeline_worker.git import folders
+from pipeline_worker.store.lane import Subject
+
+TRIES = 10
+
+
+class Claims:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder / "claims"
+
+    @asynccontextmanager
+    async def hold(self, subject: Subject, run: str) -> AsyncIterator[None]:
+        claim = self._of(subject)
+        for _ in range(TRIES):
+            claim.mkdir(parents=True, exist_ok=True)
+            with folders.locked(claim) as held:
+                if held:
+                    (claim / "holder").write_text(f"{run} {os.getpid()}")
+                    try:
+                        yield
+                    finally:
+                        (claim / "holder").unlink()
+                        claim.rmdir()
+                    return
+            await asyncio.sleep(0.02)  # `status` holds it for an instant
+        other, _, process = self._holder(claim).partition(" ")
+        what = "this run" if subject.work else f"issue {subject.issue}" if subject.issue else subject.branch
+        raise Busy(
+            f"Another pipeline-worker (process {process}, run {other}) is at work on {what}. "
+            "Wait for it, or end it with Ctrl-C: its run can be taken up again."
+        )
+
+    def holder(self, subject: Subject) -> str:
+        """The id of the run that a live command is driving there, if any."""
+        with folders.locked(self._of(subject), shared=True) as free:
+            return "" if free else self._holder(self._of(subject)).partition(" ")[0]
+
+    def _holder(self, claim: Path) -> str:
+        with suppress(FileNotFoundError):
+            return (claim / "holder").read_text()
+        return ""
+
+    def _of(self, subject: Subject) -> Path:
+        return self._folder / hashlib.sha256(subject.lane.encode()).hexdigest()[:24]
