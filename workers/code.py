@@ -11,6 +11,7 @@ from pipeline_worker.errors import Moot
 from pipeline_worker.forge.protocol import Forge
 from pipeline_worker.git.clone import Clone
 from pipeline_worker.git.diff import FileDiff
+from pipeline_worker.git.unborn import NO_COMMIT, make_unborn
 from pipeline_worker.model import Branch
 from pipeline_worker.sandbox.checkout import Checkout
 from workers.services import Services
@@ -110,10 +111,14 @@ class Code:
         return await self.in_checkout("workspace", lambda: self._workspace(self._head, execute=False))
 
     async def _fetch(self) -> Fetched:
-        branches = await asyncio.gather(self._default_branch(), self.branch(self._target))
-        default, target = (branch.head for branch in branches)
+        default = target = NO_COMMIT
+        if self._head != NO_COMMIT:
+            branches = await asyncio.gather(self._default_branch(), self.branch(self._target))
+            default, target = (branch.head for branch in branches)
         cache = self._services.git.open(self._forge.repo.key, self._forge.remote)
         clone = await self._stack.enter_async_context(cache)
+        if self._head == NO_COMMIT:
+            await make_unborn(clone)
         await clone.fetch(self._head, default, target)
         if self._draft:
             await clone.fetch(*filter(None, [self._draft.base, self._draft.merges]))
@@ -132,6 +137,7 @@ class Code:
         return await fetched.clone.diff(await self.base(), self._head, attributes=fetched.default)
 
     async def _workspace(self, commit: str, execute: bool) -> Checkout:
-        opening = self._services.sandbox.workspace(await self.clone(), commit, execute=execute)
+        apart = self._checkout_stack is not self._stack
+        opening = self._services.sandbox.workspace(await self.clone(), commit, execute=execute, apart=apart)
         self.showing = commit
         return await self._checkout_stack.enter_async_context(opening)

@@ -188,9 +188,9 @@ class Context:
 
     async def _branch_head(self) -> str:
         branch = await self.forge.branch(self.subject.branch)
-        if branch is None:
+        if branch is None and not self.subject.apart:
             raise Moot("The branch is gone.")
-        return branch.head
+        return branch.head if branch else ""  # an empty repository's issues can still be answered
 
     async def is_draft(self, commit: str) -> bool:
         """By content too: the forge chooses the id of a commit that it signs for us."""

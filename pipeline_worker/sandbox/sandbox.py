@@ -91,14 +91,19 @@ class Sandbox:
         }[self.mode]
 
     @asynccontextmanager
-    async def workspace(self, clone: Clone, commit: str, execute: bool = True) -> AsyncIterator[Checkout]:
-        """A checkout of a commit, made on first use. Pass `execute=False` for a fork's code."""
+    async def workspace(
+        self, clone: Clone, commit: str, execute: bool = True, *, apart: bool = False
+    ) -> AsyncIterator[Checkout]:
+        """A checkout of a commit, made on first use. Pass `execute=False` for a fork's code.
+
+        In place it is the user's folder itself, unless it is to be `apart`.
+        """
         confinement = self._confinement
         if not execute:
             why_not = "Code from outside the repository is never executed."
             confinement = replace(confinement, mode="no-execution", launcher=None, why_not=why_not)
         async with AsyncExitStack() as stack:
-            if self._in_place:
+            if self._in_place and not apart:
                 yield OwnFolder(confinement, clone, commit, stack, self._in_place)
             else:
                 yield Checkout(confinement, clone, commit, stack)
