@@ -37,6 +37,17 @@ def load_yaml(model: type[M], content: bytes, name: str) -> M:
     return Document(content, name).load(model)
 
 
+def text_of(content: bytes, name: str, most_bytes: int = MAX_BYTES) -> str:
+    """Raises `BadInput` for a file that is too large, or not UTF-8."""
+    if len(content) > most_bytes:
+        raise BadInput(f"{name}: the file is larger than {most_bytes // 1024:,} KiB. Shorten it.")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise BadInput(f"{name}:{line}: the file is not UTF-8 text. Save it as UTF-8.") from None
+
+
 class TooManyValues(Exception):
     pass
 
@@ -117,13 +128,7 @@ class Document:
         return BadInput(f"{self.name}:{line}: {message}")
 
     def _parse(self, content: bytes, most_bytes: int, most_values: int) -> Node:
-        if len(content) > most_bytes:
-            raise BadInput(f"{self.name}: the file is larger than {most_bytes // 1024:,} KiB. Shorten it.")
-        try:
-            self._text = text = content.decode("utf-8-sig")
-        except UnicodeDecodeError as error:
-            line = error.object.count(b"\n", 0, error.start) + 1
-            raise self._error(line, "the file is not UTF-8 text. Save it as UTF-8.") from None
+        self._text = text = text_of(content, self.name, most_bytes)
         self._yaml = YAML(typ="safe", pure=True)
         self._yaml.Composer = CountingComposer
         self._yaml.max_depth = MAX_DEPTH

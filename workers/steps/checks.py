@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.checks import Check, detect_checks, run_check
+from pipeline_worker.checks.own import with_own_commands
 from pipeline_worker.distill import distill
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.model import Value
@@ -14,6 +15,7 @@ from pipeline_worker.sandbox.setup import recipe_for
 from pipeline_worker.settings.patterns import touches
 from pipeline_worker.text.markdown import code, fenced
 from workers.context import Context
+from workers.local.values import is_local
 from workers.steps import messages
 from workers.steps.checkout import checkout, current_commit, install, may_execute
 
@@ -58,6 +60,11 @@ class Verdict(Value):
 
 
 async def project_checks(context: Context) -> list[Check]:
+    checks = await _repository_checks(context)
+    return with_own_commands(checks, context.services.settings.local) if is_local(context) else checks
+
+
+async def _repository_checks(context: Context) -> list[Check]:
     if context.config.checks is None:
         clone = await context.code.clone()
         return await context.once(("checks", context.head), lambda: detect_checks(clone, context.head))

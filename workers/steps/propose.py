@@ -14,6 +14,7 @@ from pipeline_worker.model import Value
 from pipeline_worker.standing import Status
 from pipeline_worker.text.markdown import code, link
 from workers.context import Context
+from workers.custom.templates import Template, render
 from workers.steps.guard import findings_list, inspect
 from workers.steps.push import Pushed, held_back, must_sign, send, why_not_push
 from workers.values import Draft
@@ -30,6 +31,8 @@ class Proposal(Value):
     closes: int | None = None
     unlabel: tuple[str, ...] = ()
     """Labels to take off a change that is open already."""
+    stamp: str = ""
+    """Words that only this description has. An open change that lacks them has it added to its own."""
 
 
 class Opened(Value):
@@ -43,9 +46,9 @@ class Opened(Value):
 
 
 class ProposalArguments(Arguments):
-    branch: str = Field("", description="The work branch. By default, one named after the run.")
-    title: str = Field("", description="By default, the subject of the last commit.")
-    description: str = ""
+    branch: Template = Field("", description="The work branch. By default, one named after the run.")
+    title: Template = Field("", description="By default, the subject of the last commit.")
+    description: Template = ""
     labels: tuple[str, ...] = ()
     draft: bool = False
 
@@ -53,7 +56,7 @@ class ProposalArguments(Arguments):
 @action("open-change", "opened", "withheld", "nothing")
 async def open_change(context: Context, arguments: ProposalArguments) -> Done | Wait:
     """Pushes the run's commits to a work branch, past the guard, and opens or finds its change."""
-    proposal, draft = _proposal(context, arguments), context.draft
+    proposal, draft = await _proposal(context, arguments), context.draft
     require_work_branch(context, proposal.branch)
     if draft is None:
         branch = await context.forge.branch(proposal.branch)
@@ -86,10 +89,12 @@ def require_work_branch(context: Context, name: str) -> None:
         raise NeedsPerson(f"The work branch must differ from {code(name)}, which it is to be merged into.")
 
 
-def _proposal(context: Context, arguments: ProposalArguments) -> Proposal:
+async def _proposal(context: Context, arguments: ProposalArguments) -> Proposal:
     title = context.draft.message.partition("\n")[0] if context.draft else context.root.workflow.name
     usual = Proposal(f"pipeline-worker/run-{context.root.id[:8]}", title)
-    return replace(context.latest(Proposal) or usual, **arguments.model_dump(exclude_defaults=True))
+    given = arguments.model_dump(exclude_defaults=True)
+    given |= {key: await render(context, text) for key, text in given.items() if isinstance(text, str)}
+    return replace(context.latest(Proposal) or usual, **given)
 
 
 async def _progress(context: Context, draft: Draft, name: str) -> tuple[str | None, Sequence[LogEntry]]:
@@ -150,6 +155,8 @@ async def _open(context: Context, proposal: Proposal, commit: str, *outputs: Val
         labels=proposal.labels,
         closes=proposal.closes,
     )
+    if proposal.stamp not in change.description:
+        await context.writes.append_to_change(change, "proposal", proposal.description)
     if stale := [label for label in proposal.unlabel if label in change.labels]:
         await forge.relabel(change.number, remove=stale)
     source = context.draft.commit if context.draft else commit

@@ -176,6 +176,7 @@ async def _send(context: Context, draft: Draft, signed: bool) -> str:
 async def send(context: Context, draft: Draft, branch: str, expected: str | None, *, signed: bool) -> str:
     """Move the branch forward from `expected`, or with None create it. Returns where it then is."""
     clone = await context.code.clone()
+    await context.services.audit.write(context.subject, f"push {draft.commit} to {branch}")
     if not signed:
         await clone.push(draft.commit, branch, expected)
         return draft.commit

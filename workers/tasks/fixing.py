@@ -17,7 +17,7 @@ from workers.steps.checkout import current_commit
 from workers.steps.drafts import draft_from_checkout, last_words
 from workers.steps.report import counted
 from workers.tasks.reviewing import change_under_review, rules_of
-from workers.tasks.values import Reply, ReviewLoop
+from workers.tasks.values import Reply, ReviewLoop, TaskCommit
 
 MAX_REASON = 600
 
@@ -65,6 +65,7 @@ async def fix_blockers(context: Context, arguments: Arguments) -> Done:
         on_top=True,
     )
     edited = (draft.commit or context.head) != before
+    made = [TaskCommit(draft.summary, draft.commit)] if edited and draft.commit else []
     argued = {one.blocker.key: one for one in loop.disagreements}
     argued |= {one.blocker.key: one for one in replies if one.verdict in ("disputed", "unable")}
     loop = replace(
@@ -73,10 +74,11 @@ async def fix_blockers(context: Context, arguments: Arguments) -> Done:
         tried=tuple(one.key for one in loop.remaining),
         edited=edited,
         replies=replies,
+        commits=(*loop.commits, *made),
         blockers_per_pass=(*loop.blockers_per_pass, len(loop.remaining)),
         disagreements=tuple(argued.values()),
     )
-    did = f"made {draft.commit[:7]}" if edited and draft.commit else "made no commit"
+    did = f"made {draft.commit[:7]}" if made else "made no commit"
     note = f"Fixer pass {passes} of {loop.allowed} {did} for {counted(len(loop.remaining), 'blocker')}."
     return Done("done", draft, loop, note=note)
 

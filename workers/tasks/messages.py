@@ -1,5 +1,7 @@
 """What people are told of a review loop and its evidence."""
 
+import re
+
 from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.text.markdown import bullets, code, prose
 from workers.review.findings import Finding
@@ -9,6 +11,7 @@ from workers.steps.report import counted
 from workers.tasks.values import Evidence, Reply, ReviewLoop
 
 MAX_LISTED = 50
+PLAIN_PATH = re.compile(r"(?:[A-Za-z0-9./-]|(?<=[A-Za-z0-9])_(?!_))+")
 STATES = {"passed": "pass", "failed": "fail", "not run": "not run"}
 
 
@@ -17,16 +20,20 @@ def one_line(text: str, limit: int = 400) -> str:
     return " ".join(prose(" ".join(text.split()), limit).split())
 
 
+def _place(finding: Finding) -> str:
+    place = f"{visible(finding.path)}:{finding.line}"
+    return f"[{place if PLAIN_PATH.fullmatch(finding.path) else code(place)}]"
+
+
 def finding_line(finding: Finding) -> str:
     if not finding.path:
         return f"{code(finding.quote)} fails"
-    place = code(f"{visible(finding.path)}:{finding.line}")
-    return f"[{place}] {one_line(finding.title.rstrip('.') + '. ' + finding.body)}"
+    return f"{_place(finding)} {one_line(finding.title.rstrip('.') + '. ' + finding.body)}"
 
 
 def reply_line(reply: Reply) -> str:
     blocker = reply.blocker
-    about = f"[{code(f'{visible(blocker.path)}:{blocker.line}')}] {one_line(blocker.title)}"
+    about = f"{_place(blocker)} {one_line(blocker.title)}"
     stance = "disputed it" if reply.verdict == "disputed" else "was unable to fix it"
     reason = f": {one_line(reply.reason)}" if reply.reason.strip() else "."
     return f"{about.rstrip('.') if blocker.path else finding_line(blocker)}. The fixer {stance}{reason}"

@@ -46,6 +46,14 @@ def next_wave(tasks: Sequence[Task], done: Collection[str], alone: Collection[st
     return wave
 
 
+def waves(tasks: Sequence[Task]) -> list[list[Task]]:
+    """As they will be if no patches collide."""
+    planned: list[list[Task]] = []
+    while wave := next_wave(tasks, {task.title for wave in planned for task in wave}, ()):
+        planned.append(wave)
+    return planned
+
+
 def overlap(one: Sequence[str], other: Sequence[str]) -> bool:
     return not one or not other or any(_meet(first, second) for first in one for second in other)
 

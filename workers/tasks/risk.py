@@ -15,7 +15,6 @@ QUICK = "quick"
 SMALL_LINES = 100
 SMALL_FILES = 5
 PROSE = re.compile(r"\.(md|mdx|rst|txt|adoc)$|(^|/)(README|LICENSE|CHANGELOG)$", re.IGNORECASE)
-CHANGED_LINE = re.compile(r"^[+-]", re.MULTILINE)
 ADDED_LINE = re.compile(r"^\+.*", re.MULTILINE)
 
 
@@ -41,7 +40,7 @@ def swarm_for(changed: Sequence[FileDiff], hints: str) -> list[str]:
     called = [
         name for name, one in reviewers().items() if _found(one.paths, paths) or _found(one.lines, added)
     ]
-    lines = sum(len(CHANGED_LINE.findall(file.hunks)) for file in code)
+    lines = sum(file.added + file.removed for file in code)
     if not hinted and not called and lines <= SMALL_LINES and len(code) <= SMALL_FILES:
         return [QUICK]
     swarm = list(dict.fromkeys(["correctness", *hinted, *called]))

@@ -112,6 +112,8 @@ class ReviewLoop(Value):
     edited: bool = False
     """Whether the last pass changed any file."""
     replies: tuple[Reply, ...] = ()
+    commits: tuple[TaskCommit, ...] = ()
+    """The fixer's."""
     blockers_per_pass: tuple[int, ...] = ()
     resolved: int = 0
     nits: tuple[Finding, ...] = ()

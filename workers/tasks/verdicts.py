@@ -66,34 +66,34 @@ def _may_fix(loop: ReviewLoop) -> bool:
     return loop.passes < loop.allowed and not _stuck(loop)
 
 
-async def _gather_evidence(context: Context) -> Evidence:
+async def gather_evidence(context: Context) -> Evidence:
     commands, tip = rules_of(context).verify, current_commit(context)
     checks = await project_checks(context) if commands is None else [Check("verify", one) for one in commands]
     results = await run_checks(context, tip, checks)
     return Evidence(tip, await (await context.code.clone()).tree(tip), tuple(results))
 
 
-def _evidence_note(evidence: Evidence) -> str:
+def evidence_note(evidence: Evidence) -> str:
     return " ".join(f"{code(one.command)}: {one.state}." for one in evidence.results)
 
 
 @action("verify-draft", "clean", "blocked", "failing", slow=True)
 async def verify_draft(context: Context, arguments: Arguments) -> Done:
     """Runs the verify commands on the draft. Inside the review loop, it also gives the loop's verdict."""
-    loop, evidence = context.latest(ReviewLoop), await _gather_evidence(context)
+    loop, evidence = context.latest(ReviewLoop), await gather_evidence(context)
     if loop is None or loop.clean or loop.reason or loop.rules != len(context.all(ReviewRules)):
         states = {one.state for one in evidence.results}
         outcome = "failing" if "failed" in states else "blocked" if "not run" in states else "clean"
-        return Done(outcome, evidence, note=_evidence_note(evidence))
+        return Done(outcome, evidence, note=evidence_note(evidence))
     failing = [_as_blocker(one) for one in evidence.results if one.state == "failed"]
     unsettled = {one.command for one in evidence.results if one.state != "passed"}
     mended = sum(not one.path and one.quote not in unsettled for one in loop.remaining)
     reviewed = [one for one in loop.remaining if one.path]
     loop = replace(loop, remaining=(*reviewed, *failing), resolved=loop.resolved + mended)
     if failing and _may_fix(loop):
-        return Done("failing", loop, evidence, note=_evidence_note(evidence))
+        return Done("failing", loop, evidence, note=evidence_note(evidence))
     loop = _concluded(loop, evidence)
-    note = f"{_evidence_note(evidence)} {loop.problem or 'The review is clean.'}".strip()
+    note = f"{evidence_note(evidence)} {loop.problem or 'The review is clean.'}".strip()
     return Done("clean" if loop.clean else "blocked", loop, evidence, note=note)
 
 
