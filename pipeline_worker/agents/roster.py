@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import reduce
 from typing import NamedTuple, Protocol, Self, get_args
 
-from pipeline_worker.agents.endpoint import DEFAULT_MODELS, Vendor, find_endpoint, intended_vendor
+from pipeline_worker.agents.endpoint import DEFAULT_MODELS, Endpoint, Vendor, find_endpoint, intended_vendor
 from pipeline_worker.agents.protocol import Agent
 from pipeline_worker.agents.roles import overlay
 from pipeline_worker.errors import BadInput
@@ -103,6 +103,9 @@ class Agents:
             same_model = {"name": "builtin", "model": endpoint.model, "api": endpoint.api}
             settings = settings.model_copy(update=same_model)
         return self._managed(settings)
+
+    def endpoint_for(self, role: Role) -> Endpoint | None:
+        return find_endpoint(self.settings_for(role), self._vendor_keys)
 
     def problems(self, mode: Mode) -> list[str]:
         """Why roles cannot work, with remedies. Blocks while it asks agent programs for their versions."""

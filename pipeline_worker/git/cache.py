@@ -60,6 +60,11 @@ class GitCache:
             if objects.used:
                 self._start(f"tidy {name}", self._tidy(cache))
 
+    async def forget(self, repo_key: str) -> None:
+        """Delete its cache, unless that is in use."""
+        if (folder := self.of(repo_key).folder).exists():
+            await folders.discard(folder, self._folder / "clones")
+
     async def settle(self) -> None:
         """Wait for the filling and tidying that go on in the background."""
         while self._chores:

@@ -111,12 +111,17 @@ async def evict(parent: Path, max_bytes: int, trash: Path) -> None:
     for _, size, folder in folders:
         if excess <= 0:
             return
-        async with throwaway(trash) as bin_:
-            with locked(folder) as held:
-                if held:
-                    # Moved in one step, so that nobody ever opens half of it.
-                    folder.rename(bin_ / "evicted")
-                    excess -= size
+        excess -= size * await discard(folder, trash)
+
+
+async def discard(folder: Path, trash: Path) -> bool:
+    """Remove it unless it is in use."""
+    async with throwaway(trash) as bin_:
+        with locked(folder) as held:
+            if held:
+                # Moved in one step, so that nobody ever opens half of it.
+                folder.rename(bin_ / "discarded")
+            return held
 
 
 def _oldest_first(parent: Path) -> list[tuple[float, int, Path]]:

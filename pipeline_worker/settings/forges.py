@@ -50,3 +50,4 @@ class GitLabSettings(Section):
     token: Token = None
     webhook_secret: Secret = None
     signing_token: Secret = None
+    enrol: list[str] = Field([], description="Groups, projects or path patterns whose webhooks we keep.")

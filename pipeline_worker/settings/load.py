@@ -46,9 +46,16 @@ def config_path(environment: Mapping[str, str] = os.environ) -> Path:
 
 
 def load_settings(
-    env_file: Path | None = None, *, bare_redis_url: bool = False, environment: Mapping[str, str] = os.environ
+    env_file: Path | None = None,
+    *,
+    bare_redis_url: bool = False,
+    environment: Mapping[str, str] = os.environ,
+    saved: bytes | None = None,
 ) -> Settings:
-    """With `bare_redis_url`, a platform's `REDIS_URL` is used when no Redis URL of our own is set."""
+    """With `bare_redis_url`, a platform's `REDIS_URL` is used when no Redis URL of our own is set.
+
+    `saved` stands in for the content of config.yml.
+    """
     variables = [*(_read_env_file(env_file) if env_file else ()), *_read_environment(environment)]
     variables = [variable for variable in variables if variable.value]
     source = EnvSettingsSource(Settings)
@@ -59,9 +66,9 @@ def load_settings(
         if bare_redis_url and variable.name == "REDIS_URL":
             fallback["redis_url"] = variable.value
     path = config_path(environment)
-    document = Document(read_file(path, optional=True), str(path))
+    document = Document(read_file(path, optional=True) if saved is None else saved, str(path))
     try:
-        return document.validate(lambda saved: _validate(saved, fallback, overrides))
+        return document.validate(lambda values: _validate(values, fallback, overrides))
     except ValidationError as error:
         raise _blame(main_mistake(error), variables, document) from None
 

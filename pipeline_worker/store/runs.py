@@ -103,6 +103,9 @@ class RunIndex(Protocol):
 
     async def workflows(self, repos: Collection[str] | None) -> list[str]: ...
 
+    async def register(self, repo: Repo) -> None:
+        """Put it among `repositories`, as its first run would."""
+
     async def forget(self, repo: Repo) -> None:
         """Take it out of `repositories`."""
 
@@ -134,7 +137,7 @@ class Runs:
         return json.decode(zlib.decompress(found[1]), type=Run) if found and found[1] else None
 
     async def repositories(self) -> list[Repo]:
-        """All that have had runs, by path."""
+        """All that are registered or have had runs, by path."""
         return sorted(await self.index.repositories(), key=lambda repo: repo.path.casefold())
 
     async def workflows(self, repos: Collection[str] | None = None) -> list[str]:

@@ -119,6 +119,9 @@ class RedisIndex:
         names = await cast(Awaitable[list[bytes]], self._redis.sunion(keys)) if keys else []
         return [name.decode() for name in names]
 
+    async def register(self, repo: Repo) -> None:
+        await cast(Awaitable[int], self._redis.hset(REPOSITORIES, repo.key, json.encode(repo).decode()))
+
     async def forget(self, repo: Repo) -> None:
         await cast(Awaitable[int], self._redis.hdel(REPOSITORIES, repo.key))
 

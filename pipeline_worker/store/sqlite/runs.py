@@ -25,7 +25,7 @@ class SqliteIndex:
                 *(view.id, view.cursor, repo.key, view.workflow, view.state, bool(view.offer)),
                 *(view.updated if whole else None, json.encode(view), whole),
             )
-            self._run("REPLACE INTO repositories VALUES (?, ?)", repo.key, json.encode(repo))
+            await self.register(repo)
         return bool(whole)
 
     async def find(self, query: RunQuery, limit: int) -> list[RunView]:
@@ -58,6 +58,9 @@ class SqliteIndex:
     async def workflows(self, repos: Collection[str] | None) -> list[str]:
         rows = self._run("SELECT DISTINCT repo, workflow FROM runs")
         return list({name for repo, name in rows if repos is None or repo in repos})
+
+    async def register(self, repo: Repo) -> None:
+        self._run("REPLACE INTO repositories VALUES (?, ?)", repo.key, json.encode(repo))
 
     async def forget(self, repo: Repo) -> None:
         self._run("DELETE FROM repositories WHERE key = ?", repo.key)
