@@ -11,6 +11,7 @@ from pipeline_worker.standing import Result, Status
 from pipeline_worker.store.lane import Subject
 from pipeline_worker.text.markdown import code, details, link, prose
 from workers.context import Context
+from workers.local.values import in_place
 from workers.runs import twins_of
 from workers.stages import messages
 from workers.stages.evidence import results_text
@@ -37,12 +38,14 @@ async def begin_pipeline(context: Context, arguments: Arguments) -> Done:
     return Done("done", Head(NO_COMMIT), note="The repository has no commit, so I start from nothing.")
 
 
-@action("propose-pipeline", "ready", "nothing")
+@action("propose-pipeline", "ready", "nothing", "no-forge")
 async def propose_pipeline(context: Context, arguments: Arguments) -> Done | Wait:
     """Describes the approved work for `open-change`."""
     written, title = approved_writing(context), title_of(context.need(Work).request)
     if written.draft is None:
         return Done("nothing")
+    if in_place(context):
+        return Done("no-forge")
     if written.draft.base == NO_COMMIT and (wait := await _move_onto_first_commit(context, written.draft)):
         return wait
     slug = "-".join(re.findall(r"[a-z0-9]+", title.lower())[:6])[:40].strip("-") or "pipeline"

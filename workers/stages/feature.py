@@ -7,6 +7,7 @@ from workers.routing.situation import Situation
 from workers.runs import active_runs
 from workers.stages import messages
 from workers.stages.ends import begin_pipeline, end_pipeline, propose_pipeline
+from workers.stages.folder import apply_to_folder
 from workers.stages.progress import report_pipeline
 from workers.stages.stage import stage, stage_gate
 from workers.values import Request
@@ -33,7 +34,16 @@ async def start_pipeline(situation: Situation, request: Request) -> str:
 
 STAGES = Feature(
     "workers.stages",
-    [begin_pipeline, stage, stage_gate, propose_pipeline, end_pipeline, report_pipeline, memorise],
+    [
+        begin_pipeline,
+        stage,
+        stage_gate,
+        propose_pipeline,
+        end_pipeline,
+        apply_to_folder,
+        report_pipeline,
+        memorise,
+    ],
     {
         "pipeline": Verb(
             WORKFLOW,

@@ -20,6 +20,7 @@ steps:
   - {id: memorise, uses: memorise}
   - {id: improve, uses: stage, with: {name: improve}, max_visits: 10}
   - {id: improve-gate, uses: stage-gate, next: {denied: improve}}
-  - {id: propose, uses: propose-pipeline, next: {nothing: end}}
+  - {id: propose, uses: propose-pipeline, next: {nothing: end, no-forge: apply}}
   - {id: open, uses: open-change, next: end}
-  - {id: end, uses: end-pipeline, next: {withheld: failed}}
+  - {id: end, uses: end-pipeline, next: {done: done, withheld: failed}}
+  - {id: apply, uses: apply-to-folder}

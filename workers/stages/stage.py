@@ -34,9 +34,13 @@ class StageArguments(Arguments):
 @action("stage", slow=True)
 async def stage(context: Context, arguments: StageArguments) -> Done:
     """Has the agent make one attempt at a stage of a pipeline, and runs the checks on what it changed."""
-    name = arguments.name
     await show_progress(context)
-    before = _rewind(context)
+    _rewind(context)
+    async with context.own_checkout() as apart:  # never the user's own folder, where nothing can be undone
+        return await _attempt(apart, arguments.name)
+
+
+async def _attempt(context: Context, name: Stage) -> Done:
     result = await take_turn(
         context,
         ROLES.get(name, "implement"),
@@ -44,7 +48,7 @@ async def stage(context: Context, arguments: StageArguments) -> Done:
         shape_for(name),
         instructions=instructions_for(context, name),
         prompt=await material_for(context, name),
-        paths=before.files,
+        paths=context.draft.files if context.draft else (),
     )
     written, patch, steps = approved_writing(context), "", 1
     if name in READ_ONLY:
@@ -65,12 +69,11 @@ async def stage(context: Context, arguments: StageArguments) -> Done:
     return Done("done", produced, written, note=f"Finished attempt {attempt} at {name}.")
 
 
-def _rewind(context: Context) -> Draft:
+def _rewind(context: Context) -> None:
     """Back to the work as last approved, without the commit of an attempt that was denied or cut short."""
     approved = approved_writing(context).draft or Draft(context.head)
     if (context.draft or Draft(context.head)) != approved:
         context.run.record("rewound", [approved], context.now())
-    return approved
 
 
 async def _discard_edits(context: Context) -> str:

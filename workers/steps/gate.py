@@ -51,9 +51,11 @@ def ask(context: Context, title: str, text: str, patch: str = "") -> Consent | W
 
 def decide(runs: Sequence[Run], request: Request, received_at: float, now: float) -> str:
     """Record a writer's word on an offer. Returns why it does not count, if it does not."""
-    offers = [(offer, run) for run in runs if (offer := open_offer(run))]
+    every = [(offer, run) for run in runs if (offer := open_offer(run))]
     # The run itself may not have noticed yet, if no worker was up.
-    offers = [(offer, run) for offer, run in offers if not 0 < offer.until <= received_at]
+    offers = [(offer, run) for offer, run in every if not 0 < offer.until <= received_at]
+    if every and not offers:
+        return "That gate closed after a week. `continue` opens it again."
     if request.binds:
         found = next(((offer, run) for offer, run in offers if offer.digest == request.binds), None)
         if found is None:
