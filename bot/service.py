@@ -14,6 +14,7 @@ from pipeline_worker.sandbox import Sandbox
 from pipeline_worker.settings import Settings
 from pipeline_worker.store.connection import redis_problem
 from pipeline_worker.store.embedded import embedded_redis
+from workers.polling.poller import Poller, open_poller
 from workers.queue.worker import run_worker
 from workers.services import Services, open_services
 
@@ -28,6 +29,7 @@ class Service:
     url: str
     redis_url: str
     services: Services
+    poller: Poller | None = None
 
 
 @asynccontextmanager
@@ -39,16 +41,23 @@ async def open_service(settings: Settings, sandbox: Sandbox, host: str, port: in
         else:
             redis_url = await stack.enter_async_context(embedded_redis(settings.data_dir / "redis"))
         services = await stack.enter_async_context(open_services(settings, redis_url, sandbox))
+        poller = await stack.enter_async_context(open_poller(services)) if settings.poll.enabled else None
         url = await stack.enter_async_context(listening(settings, redis_url, host, port))
-        yield Service(url, redis_url, services)
+        yield Service(url, redis_url, services, poller)
 
 
-async def work(services: Services, redis_url: str, announce: Callable[[list[str]], None]) -> None:
+async def work(
+    services: Services, redis_url: str, announce: Callable[[list[str]], None], poller: Poller | None = None
+) -> None:
     """Work, and meanwhile try Redis and the forges. A fault stops nothing, since it may pass."""
     gc.freeze()  # or each full collection walks every imported library, and delays a job
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(run_worker(services))
         redis, forges = await asyncio.gather(redis_problem(redis_url), services.forges.problems())
+        if poller:
+            await poller.poll()  # before anyone is told that we are ready, since the first ignores history
+            forges = forges or poller.problems
+            tasks.create_task(poller.keep_polling())
         announce([redis, *forges] if redis else forges)
 
 
@@ -66,7 +75,7 @@ async def worker_needs(services: Services) -> list[str]:
 
 def receiver_needs(services: Services) -> list[str]:
     needs = []
-    for hook in hooks(services.settings):
+    for hook in [] if services.settings.poll.enabled else hooks(services.settings):
         forge = hook.path.rpartition("/")[2]
         if forge in services.forges.configured and not hook.configured:
             needs.append(f"{hook.path} refuses everything. Set {hook.secret_variable}.")

@@ -15,6 +15,7 @@ EventKind = Literal[
     "branch",  # a branch moved
     "issue-opened",
     "issue",  # anything else about an issue: labels, text, closing, reopening
+    "installation",  # the App was installed or removed somewhere; `repo` has id 0 and only its `installation`
 ]
 
 
@@ -56,3 +57,5 @@ class Event(Value):
     """Labels that this event added."""
     reviewers: tuple[str, ...] = ()
     """Logins, or `org/team` names, that this event asked (or asked again) for a review."""
+    removed: tuple[int, ...] | None = ()
+    """For `installation`: ids of the repositories taken out of it; None for all of them."""

@@ -16,6 +16,7 @@ from pipeline_worker.simulator.forges import simulate
 from pipeline_worker.simulator.model import scripted_model
 from pipeline_worker.simulator.quiet import is_quiet
 from pipeline_worker.store.lane import Subject
+from workers.polling.poller import open_poller
 from workers.queue.worker import run_worker
 from workers.services import open_services
 
@@ -68,9 +69,16 @@ class World:
         }
         self.sandboxed = False
         """Set it before `restart` to use the real choice of sandbox, which is slower."""
+        self.by_polling = False
+        """Set it before `project` for a story to run by polling from its start."""
         self.workers = []
         self.repo = None
         self._skew = 0
+        self.poller = None
+        self.asleep = False
+        """While set, nothing is polled."""
+        self._polled = 0
+        self._polling = asyncio.Lock()
 
     def now(self):
         return time.time() + self._skew
@@ -87,13 +95,46 @@ class World:
 
     async def add_worker(self):
         stack, settings = AsyncExitStack(), self.settings
-        sandbox = await Sandbox.create(settings, unconfined=not self.sandboxed)
+        if settings.poll.as_user:
+            sandbox = await Sandbox.for_user(settings)
+        else:
+            sandbox = await Sandbox.create(settings, unconfined=not self.sandboxed)
         services = await stack.enter_async_context(open_services(settings, self.redis_url, sandbox, self.now))
-        self.workers.append(Worker(services, asyncio.create_task(run_worker(services)), stack))
+        self.poller = (
+            await stack.enter_async_context(open_poller(services)) if settings.poll.enabled else None
+        )
+        self.workers.append(Worker(services, asyncio.create_task(self._work(services)), stack))
+
+    async def _work(self, services):
+        async with asyncio.TaskGroup() as parts:
+            parts.create_task(run_worker(services))
+            # A story cannot wait out an interval, so we poll when a webhook would have come.
+            while self.poller:
+                await asyncio.sleep(0.02)
+                if self._poll_is_due():
+                    await self.poll_once()
+
+    def _poll_is_due(self):
+        return self.poller and not self.asleep and self._polled != len(self.forge.deliveries)
+
+    async def poll_once(self):
+        async with self._polling:
+            happened = len(self.forge.deliveries)
+            found = await self.poller.poll()
+            self._polled = happened
+        return found
+
+    async def poll(self, **settings):
+        """From now on no webhook arrives, and events come from polling the project."""
+        repo = self.repo or await self.project()
+        self.forge.send_webhooks_to(None)
+        await self.restart(poll__enabled="true", poll__repositories=repo.path, **settings)
+        await self.poll_once()
 
     async def stop_workers(self):
         while self.workers:
             await self.workers.pop().stop()
+        self.poller = None
 
     async def restart(self, **settings):
         """`restart(limits__run="1")` also sets PIPELINE_WORKER_LIMITS__RUN; "" unsets."""
@@ -133,7 +174,8 @@ class World:
         async def quiet():
             for worker in self.workers:
                 assert not worker.task.done(), worker.task.exception()
-            return await is_quiet(self.forge, self.services.lanes)
+            due = self._poll_is_due()
+            return not due and await is_quiet(self.forge, self.services.lanes) and not self._poll_is_due()
 
         await until(quiet, 120)
 
@@ -150,6 +192,8 @@ class World:
         self.repo = await self.forge.create_repository(path, files, jobs, **options)
         for user in (self.author, self.maintainer):
             self.repo.grant(user, "write")
+        if self.by_polling:
+            await self.poll()
         return self.repo
 
     async def open_change(self, files=None, *, by=None, branch="feature", settle=True, **options):
@@ -219,9 +263,10 @@ class World:
 
 
 @asynccontextmanager
-async def open_world(forge_name, folder, redis_url, **forge_options):
+async def open_world(forge_name, folder, redis_url, *, poll=False, **forge_options):
     async with simulate(forge_name, folder, **forge_options) as forge, scripted_model() as model:
         world = World(forge, model, redis_url, folder)
+        world.by_polling = poll
         async with listening(world.settings, redis_url, "127.0.0.1", 0) as world.url:
             forge.send_webhooks_to(world.url)
             await world.add_worker()

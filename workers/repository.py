@@ -14,6 +14,7 @@ from pipeline_worker.settings.patterns import matches
 from pipeline_worker.settings.repository import CONFIG_FILE, RepoConfig
 from pipeline_worker.store.lane import Subject
 from pipeline_worker.yamlfile import load_yaml
+from workers.polling.own_doing import noting_labels
 from workers.services import Services
 
 
@@ -52,6 +53,7 @@ class Repository:
             self.forge = shadow(self.forge, partial(services.journal.add, "shadow", subject))
         else:
             self.forge = audited(self.forge, partial(services.audit.write, subject))
+            self.forge = noting_labels(self.forge, services.records)
 
     @property
     def config(self) -> RepoConfig:

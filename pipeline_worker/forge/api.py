@@ -4,7 +4,7 @@ import asyncio
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeVar
 from urllib.parse import parse_qs, quote, urlsplit
 
@@ -13,7 +13,7 @@ import stamina
 
 from pipeline_worker.errors import NeedsPerson, NotFound, Refused, RetryLater, Superseded
 from pipeline_worker.forge.bodies import LogEnds, WholeBody
-from pipeline_worker.forge.throttle import Throttle
+from pipeline_worker.forge.throttle import Quota, Throttle
 from pipeline_worker.model import Change
 
 T = TypeVar("T")
@@ -46,6 +46,8 @@ class Request:
     query: Query = field(default_factory=dict)
     body: dict[str, Any] | None = None
     form: Literal["json", "bytes", "log"] = "json"
+    etag: str = ""
+    """Of the answer that we have. If it still holds, the status is 304."""
 
     def __str__(self) -> str:
         return f"{self.method} {self.path}"
@@ -75,6 +77,9 @@ class Answer:
     next_page: str | None = None
     wait: float | None = None
     """Seconds until the forge wants to hear from us again."""
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False, kw_only=True)
+    etag: str = ""
+    quota: Quota | None = None
 
     @property
     def ok(self) -> bool:
@@ -104,6 +109,19 @@ def wait_in(headers: Mapping[str, str], reset_header: str | None) -> float | Non
     if reset_header and (reset := headers.get(reset_header, "")).isdecimal():
         return max(int(reset) - time.time(), 1.0)
     return None
+
+
+def with_headers(answer: Answer, headers: Mapping[str, str], quota_prefix: str) -> Answer:
+    numbers = [headers.get(f"{quota_prefix}-{name}", "") for name in ("limit", "remaining", "reset")]
+    quota = None
+    if all(number.isdecimal() for number in numbers):
+        quota = Quota(int(numbers[0]), int(numbers[1]), max(int(numbers[2]) - time.time(), 1.0))
+    return replace(answer, etag=headers.get("etag", ""), quota=quota, headers=headers)
+
+
+def following(query: Query, next_page: str) -> Query:
+    # Only the link's query is used: behind a proxy its host may not be the configured one.
+    return {**query, **parse_qs(urlsplit(next_page).query)}
 
 
 async def settle(writes: Iterable[Awaitable[T]]) -> list[T]:
@@ -180,13 +198,15 @@ class Api(ABC):
         query = {**(query or {}), "per_page": PAGE_SIZE}
         for page in range(1, MAX_PAGES + 1):
             answer = await self.call(Request("GET", path, query))
-            listed = self.shaped(dict[str, Any], answer.data).get(key) if key else answer.data
-            items += [self.shaped(shape, item) for item in self.shaped(list[Any], listed)]
+            items += self.items(shape, answer, key)
             if not answer.next_page or page == newest:
                 return items
-            # Only the link's query is used: behind a proxy its host may not be the configured one.
-            query = {**query, **parse_qs(urlsplit(answer.next_page).query)}
+            query = following(query, answer.next_page)
         raise self.too_many(path)
+
+    def items(self, shape: type[T], answer: Answer, key: str = "") -> list[T]:
+        listed = self.shaped(dict[str, Any], answer.data).get(key) if key else answer.data
+        return [self.shaped(shape, item) for item in self.shaped(list[Any], listed)]
 
     async def send(
         self, method: str, path: str, body: dict[str, Any] | None = None, tolerate: Collection[int] = ()
@@ -230,6 +250,8 @@ class Api(ABC):
     async def _attempt(self, request: Request, tolerate: Collection[int]) -> Answer:
         await self.throttle().admit(request.budget)
         answer = await self.exchange(request)
+        if answer.quota and request.path != GRAPHQL:
+            self.throttle().note(answer.quota)
         if answer.status == 429 and answer.wait:
             self.throttle().close(request.budget, answer.wait)
         if answer.ok or answer.status in tolerate:

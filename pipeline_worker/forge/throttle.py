@@ -2,12 +2,22 @@
 
 import asyncio
 from collections import deque
+from typing import NamedTuple
 
 from pipeline_worker.errors import RetryLater
 from pipeline_worker.forge.memo import Clock
 
 MINUTE = 60.0
 MAX_PACING_WAIT = 10.0
+
+
+class Quota(NamedTuple):
+    """A rate limit, as the forge's last answer gave it."""
+
+    size: int
+    left: int
+    seconds: float
+    """Until it is renewed."""
 
 
 class Throttle:
@@ -18,6 +28,16 @@ class Throttle:
         self._clock = clock
         self._writes: deque[float] = deque(maxlen=writes_per_minute or 0)
         self._closed_until: dict[str, float] = {}
+        self._quota, self._noted_at = Quota(0, 0, 0), 0.0
+
+    def note(self, quota: Quota) -> None:
+        self._quota, self._noted_at = quota, self._clock()
+
+    @property
+    def quota(self) -> Quota | None:
+        """None if it is unknown, or has been renewed since."""
+        seconds = self._quota.seconds - (self._clock() - self._noted_at)
+        return self._quota._replace(seconds=seconds) if seconds > 0 else None
 
     def close(self, budget: str, seconds: float) -> None:
         self._closed_until[budget] = self._clock() + seconds

@@ -75,6 +75,10 @@ class RepoAccess(Section):
     """What only the operator can set for a repository."""
 
     token: Token = Field(None, description="A forge token to use in place of the general one.")
+    forge: Annotated[Literal["github", "gitlab"] | None, AnyCase] = Field(
+        None,
+        description="The forge that the token is for, where both are set up and its prefix does not say.",
+    )
     agent: AgentSettings = AgentSettings()
     roles: dict[Role, AgentSettings] = {}
 

@@ -174,6 +174,7 @@ class Change(Topic):
         if body:
             review.add_summary(body)
         if state != "pending":
+            self.updated_at = self.forge.now()
             self.forge.announce(Reviewed(review, user))
             self.forge.spawn(merging.advance(self))
         return review

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Literal
 
 from pipeline_worker.simulator.accounts import Account
@@ -105,7 +105,10 @@ class Thread:
         self, user: Account, text: str, *, internal: bool = False, review: Review | None = None
     ) -> Comment:
         forge = self.topic.forge
-        now = self.topic.updated_at = forge.now()
+        now = forge.now()
+        # GitLab lets a note touch its issue or merge request at most once a minute.
+        if forge.name == "github" or now - self.topic.updated_at > timedelta(minutes=1):
+            self.topic.updated_at = now
         comment = Comment(self, forge.next_id(), user, text, now, now, internal=internal, review=review)
         if not self.comments:
             self.topic.discussions.append(self)
@@ -145,6 +148,17 @@ class Review:
             self.summary.id = self.id
 
 
+@dataclass(frozen=True)
+class Deed:
+    """What was done to an issue or change, in the words of `TopicChanged`."""
+
+    id: int
+    time: datetime
+    user: Account
+    action: str
+    subject: str
+
+
 @dataclass(eq=False, repr=False)
 class Topic:
     """What an issue and a change have in common."""
@@ -163,6 +177,7 @@ class Topic:
         self.discussions: list[Thread] = []
         self.created_at = self.updated_at = self.forge.now()
         self.closed_at: datetime | None = None
+        self.timeline: list[Deed] = []
         self.forge.notice_mentions(self.author, self.description)
 
     def __repr__(self) -> str:
@@ -197,8 +212,12 @@ class Topic:
         thread.comments.append(Comment(thread, self.forge.next_id(), user, text, now, now, system=True))
         self.discussions.append(thread)
 
-    def tell(self, user: Account, action: str, subject: str = "", before: str = "") -> None:
+    def log(self, user: Account, action: str, subject: str = "") -> None:
         self.updated_at = self.forge.now()
+        self.timeline.append(Deed(self.forge.next_id(), self.updated_at, user, action, subject))
+
+    def tell(self, user: Account, action: str, subject: str = "", before: str = "") -> None:
+        self.log(user, action, subject)
         self.forge.announce(TopicChanged(self, user, action, subject, before))
 
     async def comment(self, user: Account, text: str, *, internal: bool = False) -> Comment:

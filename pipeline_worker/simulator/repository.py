@@ -244,8 +244,8 @@ class Repository:
         self.issues.append(issue)
         issue.labels = list(labels)
         issue.tell(user, "opened")
-        for name in labels if self.forge.name == "github" else ():
-            issue.tell(user, "labeled", name)
+        for name in labels:  # GitLab sends no webhook for each
+            (issue.tell if self.forge.name == "github" else issue.log)(user, "labeled", name)
         return issue
 
     def fork(self, user: Account) -> Repository:

@@ -1,6 +1,7 @@
 """The HTTP server: records each request, applies latency and faults, and finds its handler."""
 
 import asyncio
+import hashlib
 import json
 import re
 import time
@@ -125,6 +126,12 @@ async def _handle(forge: SimulatedForge, incoming: web.BaseRequest) -> web.Strea
     # GitLab names no charset, and python-gitlab compares the whole header.
     kind = "application/json" + ("; charset=utf-8" if forge.name == "github" else "")
     body = json.dumps(answer.body).encode()
+    if (request.method, answer.status) == ("GET", 200):
+        answer.headers["ETag"] = f'W/"{hashlib.sha256(body).hexdigest()[:32]}"'
+        if headers.get("if-none-match") == answer.headers["ETag"]:
+            request.status, request.answer = 304, None
+            forge.not_modified += 1
+            return web.Response(status=304, headers=answer.headers)
     return web.Response(body=body, status=answer.status, headers={"Content-Type": kind, **answer.headers})
 
 

@@ -45,7 +45,7 @@ class Options:
     permissions: Mapping[str, str] | None = None
     """The GitHub App's, in place of the usual ones."""
     personal_token: bool = False
-    """The bot is an ordinary GitHub account with a token, and no App."""
+    """The bot is an ordinary account with a token, and no App."""
     signing_token: bool = False
     """GitLab signs its webhooks, besides sending the secret token."""
     signs_api_commits: bool = True
@@ -93,7 +93,7 @@ class SimulatedForge(Traffic, ABC):
         """Errors in the simulator itself, or in a job's function."""
         self._pending: set[asyncio.Future[None]] = set()
         self._courier = Courier(self.webhook_headers)
-        self._webhook_url = ""
+        self.webhook_url = ""
         self.owner = self.add_user("owner")
         self.oauth = OAuth(self)
 
@@ -212,7 +212,7 @@ class SimulatedForge(Traffic, ABC):
 
     def send_webhooks_to(self, base_url: str | None) -> None:
         """With None, webhooks are recorded but lost."""
-        self._webhook_url = f"{base_url.rstrip('/')}/webhooks/{self.name}" if base_url else ""
+        self.webhook_url = f"{base_url.rstrip('/')}/webhooks/{self.name}" if base_url else ""
 
     def deliver(self, repo: Repository, event: str, payload: dict[str, Any]) -> None:
         if repo.installed:
@@ -220,8 +220,8 @@ class SimulatedForge(Traffic, ABC):
 
     def dispatch(self, delivery: Delivery) -> asyncio.Task[None] | None:
         self.deliveries.append(delivery)
-        if self._webhook_url:
-            return self.spawn(self._courier.post(self._webhook_url, delivery))
+        if self.webhook_url:
+            return self.spawn(self._courier.post(self.webhook_url, delivery))
         delivery.headers = self.webhook_headers(delivery)
         return None
 

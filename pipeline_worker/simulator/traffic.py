@@ -61,6 +61,8 @@ class Traffic:
         self.latency = 0.0
         """Seconds added to every request."""
         self.requests: list[Request] = []
+        self.not_modified = 0
+        """How many of them were answered with 304."""
         self.unknown_requests: list[Request] = []
         self.faults: list[Fault] = []
 

@@ -18,6 +18,7 @@ from pipeline_worker.simulator.graph import schema as served_schema
 GITLAB_GAPS = [
     r"GET /api/v4/(user|users|users/\d+)",
     r"GET /api/v4/projects/[^/]+/push_rule",
+    r"GET /api/v4/projects/[^/]+/(merge_requests|issues)/\d+/resource_label_events",
     r"(GET|POST|PUT) /api/v4/projects/[^/]+/issues(/\d+)?",
     r"(GET|POST) /api/v4/projects/[^/]+/merge_trains/merge_requests/\d+",
     r"\w+ /api/v4/projects/[^/]+/(merge_requests|issues)/\d+(/discussions(/\w+)?)?/notes(/\d+)?",
@@ -151,7 +152,8 @@ def _check_github_query(spec, operation, request):
         if name not in declared:
             yield f"no query parameter `{name}`"
         else:
-            value = int(text) if declared[name].get("type") == "integer" and text.isdecimal() else text
+            typed = declared[name].get("type") != "string" and re.fullmatch(r"\d+|true|false", text)
+            value = json.loads(text) if typed else text
             yield from (f"query `{name}` {problem}" for problem in _invalid(spec, declared[name], value))
 
 

@@ -28,7 +28,8 @@ GET ~/actions/runs/{run}/jobs; GET ~/actions/jobs/{job}; GET ~/actions/jobs/{job
 GET ~/check-runs/{job}/annotations; POST ~/statuses/{head} status; GET ~/commits/{head}/status
 GET ~/commits/{head}/check-runs; GET ~/commits/{head}/check-suites; POST ~/actions/jobs/{job}/rerun
 POST ~/actions/runs/{run}/rerun; POST ~/actions/runs/{run}/rerun-failed-jobs; PUT ~/pulls/1/merge
-POST /graphql viewer; DELETE /installation/token
+POST ~/issues titled; PATCH ~/issues/2 titled; GET ~/issues/events; GET ~/issues/comments
+GET ~/pulls/comments; POST /graphql viewer; DELETE /installation/token
 """
 GITLAB_TOUR = """
 GET /user; GET /users?search=author; GET /users/{user}; GET /version; GET /personal_access_tokens/self
@@ -46,10 +47,12 @@ GET ~/pipelines; GET ~/pipelines/{run}; GET ~/pipelines/{run}/jobs; GET ~/pipeli
 GET ~/jobs/{job}; GET ~/jobs/{job}/trace; POST ~/jobs/{job}/retry; POST ~/pipelines/{run}/retry
 POST ~/statuses/{head} status; GET ~/repository/commits/{head}/statuses; PUT MR/merge
 POST ~/merge_trains/merge_requests/2 auto; POST ~/merge_requests/2/cancel_merge_when_pipeline_succeeds
-GET ~/protected_branches; POST /graphql project
+GET ~/issues; POST ~/issues titled; PUT ~/issues/1 add_labels; GET ~/issues/1/resource_label_events
+GET ~/repository/tree; GET ~/protected_branches; POST /graphql project
 """
 BODIES = {
     "text": {"body": "Words"},
+    "titled": {"title": "Words"},
     "narrowed": {"repositories": ["shop"]},
     "eyes": {"content": "eyes"},
     "labels": {"labels": ["bug"]},
@@ -119,7 +122,8 @@ async def test_every_route_fits_the_published_spec(scene, data):
     names = await furnish(scene)
     if scene.on_github:
         await walk(scene, GITHUB_APP_TOUR, names, scene.app_jwt())
-        await walk(scene, "GET /user", names, scene.forge.token_for(scene.author))
+        tour = "GET /user; GET /user/installations; GET /user/installations/{installation}/repositories"
+        await walk(scene, tour, names, scene.forge.token_for(scene.author))
     await walk(scene, scene.pick(GITHUB_TOUR, GITLAB_TOUR), names)
     if not scene.on_github:
         assert (await scene.call("GET ~/merge_trains/merge_requests/2")).status == 404
@@ -129,7 +133,7 @@ async def test_every_route_fits_the_published_spec(scene, data):
         f"{route.method} {route.template}"
         for group in scene.forge.routes()
         for route in group.routes
-        if route.action != "download"
+        if route.needs != "nothing"
         if not any(r.method == route.method and route.pattern.fullmatch(r.path) for r in scene.forge.requests)
     ]
     assert unvisited == []

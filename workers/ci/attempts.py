@@ -8,7 +8,7 @@ from pipeline_worker.model import Value
 from workers.ci import messages
 from workers.context import Context
 from workers.steps.push import Suggesting
-from workers.trust import is_us
+from workers.trust import is_our_own
 from workers.values import Attempts, Draft, Tried
 
 MAX_ACCOUNT_CHARS = 600
@@ -57,7 +57,7 @@ async def begin_attempt(context: Context, arguments: Arguments) -> Done:
 
 
 async def is_our_change(context: Context) -> bool:
-    return await is_us(context.forge, context.change.author)
+    return await is_our_own(context.forge, context.change)
 
 
 async def _why_only_suggest(context: Context) -> str:

@@ -6,6 +6,7 @@ from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.errors import Refused, Superseded
 from pipeline_worker.model import Change
 from pipeline_worker.text.markdown import prose
+from workers.branches.merge import LastPush
 from workers.context import Context
 from workers.repository import Repository
 from workers.review.conclusion import Conclusion, conclusion_of
@@ -25,7 +26,7 @@ async def approve(context: Context, arguments: Arguments) -> Done:
         return Done("withheld")
     touched = [path for file in await context.code.diff() for path in (file.path, file.old_path)]
     seen = context.latest(Seen)
-    asked_about = seen.change if seen else None
+    asked_about = seen.change if seen and not await _pushed_since_asked(context) else None
     case = Case(review, context.change, context.config, identity.user, touched, context.request, asked_about)
     if reason := objection(case) or objection_on_record(case, await _record(context, review)):
         if await _stands(context):
@@ -77,6 +78,14 @@ async def _record(context: Context, review: Conclusion) -> Record:
     return Record(
         pushers, can_write, conflicts, bool({*open_threads(threads, identity.user), *unresolved} - known)
     )
+
+
+async def _pushed_since_asked(context: Context) -> bool:
+    """One poll can bring a request and a later push, so that routing sees only the newer head."""
+    if not (context.request and context.services.settings.poll.enabled):
+        return False
+    push = await context.services.records.recall(context.subject.repo, context.subject.key, LastPush)
+    return push is not None and 0 < context.request.received_at < push.received_at
 
 
 async def _stands(context: Context) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from pipeline_worker.forge.markers import opened_by_us
 from pipeline_worker.guard import protected_paths
 from pipeline_worker.model import Change, User
 from pipeline_worker.settings.repository import RepoConfig
@@ -56,7 +57,7 @@ def objection(case: Case) -> str:
     if change.fork:
         return "it comes from a fork"
     if change.author.id == case.us.id:
-        return "I opened it"
+        return "I opened it" if opened_by_us(change, case.us) else "it was opened from the account that I use"
     if case.review.steering:
         return f"text in {case.review.steering[0]} reads like a verdict or an order to a reviewer"
     if plan.left_out:
@@ -87,7 +88,7 @@ def _objection_to_request(case: Case) -> str:
 
 def objection_on_record(case: Case, record: Record) -> str:
     if case.us.id in record.pushers:
-        return "it has a commit of mine"
+        return "it has a commit of mine" if case.us.bot else "it has a commit from the account that I use"
     if case.needs_independence and case.request:
         if case.request.user.id in record.pushers:
             return f"the person who asked for this review has pushed to it. {ASK_ANOTHER}"

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pipeline_worker.errors import Problem
 from pipeline_worker.model import Change
 from pipeline_worker.text.markdown import code
+from workers.polling.authors import may_be_a_person
 from workers.review.approval import outdated, take_back
 from workers.review.values import Approved, Rounds
 from workers.routing.situation import Situation
@@ -45,7 +46,7 @@ async def _on_request(situation: Situation, change: Change) -> bool:
     if actor is None or not await is_writer(forge, actor):
         await situation.ignore(what, "it came from a bot, or from somebody with no write access")
         return False
-    request = Request(f"review-{event.delivery}", "review", actor)
+    request = Request(f"review-{event.delivery}", "review", actor, received_at=event.received_at)
     await situation.start("review", f"of {what} from {code(actor.login)}", request=request)
     return True
 
@@ -68,9 +69,9 @@ async def _reviewer_request(situation: Situation) -> str:
     if not situation.event.reviewers:
         return ""
     us = (await situation.repository.forge.identity()).user
+    own = [] if may_be_a_person(situation.repository.services.settings.poll, us) else [us.login]
     names = {
-        name.removeprefix("@").casefold()
-        for name in (us.login, *situation.repository.config.review.reviewers)
+        name.removeprefix("@").casefold() for name in (*own, *situation.repository.config.review.reviewers)
     }
     if names.isdisjoint(map(str.casefold, situation.event.reviewers)):
         await situation.ignore("a reviewer request", "it names neither me nor one of `review.reviewers`")

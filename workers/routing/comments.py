@@ -12,6 +12,7 @@ from pipeline_worker.model import Comment, CommentRef, User
 from pipeline_worker.settings.repository import CONFIG_FILE
 from pipeline_worker.store.lane import Signal, SignalKind, Subject
 from workers.feature import Place, Verb
+from workers.polling.authors import may_be_a_person, why_not_allowed
 from workers.repository import Repository
 from workers.routing import messages
 from workers.routing.commands import Command, mentions_us, names_of, parse_command
@@ -57,6 +58,8 @@ async def route_comment(
         await situation.ignore(
             messages.comment_by(comment), "it mentions me in passing, or in a quote or code"
         )
+    elif _is_for_a_person(services, us, comment, command):
+        await situation.ignore(messages.comment_by(comment), "it names the token's owner, and no command")
     elif (
         actor_may
         if event.actor and event.actor.id == comment.author.id
@@ -66,6 +69,13 @@ async def route_comment(
     else:
         await _refuse(situation, comment)
     return [*situation.signals, *heard]
+
+
+def _is_for_a_person(services: Services, us: User, comment: Comment, command: Command) -> bool:
+    """People who talk to the token's owner must not get our answer under that name."""
+    if command.verb not in ("ask", "typo", "help") or not may_be_a_person(services.settings.poll, us):
+        return False
+    return parse_command(comment.body, ["pipeline-worker"]) is None
 
 
 async def _wakings(services: Services, event: Event, us: User) -> list[Signal]:
@@ -100,8 +110,10 @@ async def _why_not_a_command(forge: Forge, comment: Comment) -> str:
 
 async def _refuse(situation: Situation, comment: Comment) -> None:
     """One refusal for each change, so that nobody can make us fill a thread."""
-    await situation.ignore(messages.comment_by(comment), "they have no write access")
-    situation.notice("refusal", messages.NOT_A_WRITER)
+    restricted = situation.repository.services.settings.poll.restricted
+    reason = "they have no write access" + ", or are not in `poll.allowed_authors`" * restricted
+    await situation.ignore(messages.comment_by(comment), reason)
+    situation.notice("refusal", messages.NOT_ALLOWED if restricted else messages.NOT_A_WRITER)
 
 
 async def _obey(situation: Situation, verbs: Mapping[str, Verb], comment: Comment, command: Command) -> None:
@@ -170,6 +182,8 @@ async def _immediate_answer(situation: Situation, verbs: Mapping[str, Verb], com
         return messages.why(await repository.services.journal.about(situation.subject))
     if change and change.state != "open" and command.verb != "ask":
         return f"This {repository.forge.dialect.noun} is {change.state}, so I have left it alone."
+    if command.verb != "stop" and (reason := await why_not_allowed(situation)):
+        return f"I do not work on this: {reason}."
     if repository.problem and command.verb != "stop":
         return messages.bad_config(repository.problem)
     return ""

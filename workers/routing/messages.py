@@ -11,6 +11,7 @@ from pipeline_worker.text.markdown import code, fenced, link, prose
 WHY_LINES = 40
 WHY_STEPS = 10
 NOT_A_WRITER = "I take requests only from people with write access to this repository."
+NOT_ALLOWED = "I take requests only from people who have write access and whom my operator has allowed."
 CONTROLS_HELP = {
     "apply": "Commit the patch that I have suggested.",
     "allow": "Push the patch that my guard has held.",

@@ -9,7 +9,7 @@ from pipeline_worker.model import Change, Issue, Repo, Value
 from pipeline_worker.standing import Status, Title
 from pipeline_worker.store.lane import Signal, SignalKind, Subject
 from workers.repository import Repository
-from workers.trust import is_us
+from workers.trust import is_our_own
 from workers.values import Invited, Request, Seen, Stopped
 
 V = TypeVar("V", bound=Value)
@@ -80,7 +80,7 @@ class Situation:
             return ""
         if change.fork:
             return "it comes from a fork, so I wait for a maintainer's command"
-        ours = await is_us(self.repository.forge, change.author)
+        ours = await is_our_own(self.repository.forge, change)
         if change.draft and not ours and await self.note(Invited) != Invited(change.head):
             return "it is a draft, so I wait for a maintainer's command"
         stopped = await self.note(Stopped)

@@ -19,8 +19,10 @@ from pipeline_worker.store.turns import TurnRecord
 from pipeline_worker.text.markdown import fenced
 from pipeline_worker.text.secrets import redact
 from workers.context import Context
+from workers.polling.usage import pausing_at_usage_limit, wait_while_spent
 from workers.steps.checkout import checkout, current_commit, may_execute
 from workers.steps.guidance import guidance
+from workers.steps.quota import counted_turn
 
 MAX_LEFT_OUT = 20
 MAX_DIFF_CHARS = 40_000
@@ -117,17 +119,22 @@ async def _run(
     editing = nullcontext[list[str]]([]) if turn.access == "read" else workspace.editing()
     left_out: list[str] = []
     began = context.now()
-    async with context.services.ledger.turn(_allowance(context), context.run.id, turn.timeout) as meter:
-        try:
-            async with _kept_for_operators(context, role, agent.label, turn.log), editing as left_out:
-                return await agent.run(turn, workspace, meter)
-        finally:
-            if agent.is_program and workspace.mode == "unconfined":
-                context.code.showing = None  # nothing kept it from writing in a turn that only reads
-            named, seconds = tuple(left_out[:MAX_LEFT_OUT]), context.now() - began
-            taken = TurnTaken(agent.label, named, role, seconds, turn.log.usage, turn.log.replay)
-            note = f"Left out, as ignored files or the output of checks: {', '.join(taken.left_out)}"
-            context.run.record("turn", [taken], context.now(), note if left_out else "")
+    await wait_while_spent(context, agent.label)
+    with counted_turn(context):
+        async with (
+            pausing_at_usage_limit(context, agent.label),
+            context.services.ledger.turn(_allowance(context), context.run.id, turn.timeout) as meter,
+        ):
+            try:
+                async with _kept_for_operators(context, role, agent.label, turn.log), editing as left_out:
+                    return await agent.run(turn, workspace, meter)
+            finally:
+                if agent.is_program and workspace.mode == "unconfined":
+                    context.code.showing = None  # nothing kept it from writing in a turn that only reads
+                named, seconds = tuple(left_out[:MAX_LEFT_OUT]), context.now() - began
+                taken = TurnTaken(agent.label, named, role, seconds, turn.log.usage, turn.log.replay)
+                note = f"Left out, as ignored files or the output of checks: {', '.join(taken.left_out)}"
+                context.run.record("turn", [taken], context.now(), note if left_out else "")
 
 
 def _left_out_section(context: Context) -> str:

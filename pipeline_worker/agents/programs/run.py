@@ -12,6 +12,7 @@ import zlib
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from pipeline_worker.agents.endpoint import Endpoint
 from pipeline_worker.agents.pricing import Tally
 from pipeline_worker.agents.programs.adapter import SYSTEM_FILE, Adapter, Job, Report
 from pipeline_worker.agents.programs.installed import Program
+from pipeline_worker.agents.programs.limits import failure_in
 from pipeline_worker.agents.prompts import cut_middle, paragraphs
 from pipeline_worker.agents.protocol import Turn, TurnFailed, TurnLog, out_of_time
 from pipeline_worker.agents.proxy.server import ModelProxy
@@ -82,7 +84,9 @@ class ProgramRun:
         if report.error is not None:
             stderr = finished.stderr.decode(errors="replace").strip()[-500:]
             own_words = f"The {self.name} agent failed: {cut_middle(report.error, 500)}. {stderr}".strip()
-            raise TurnFailed((connection.proxy and connection.proxy.last_failure) or own_words)
+            if connection.proxy and connection.proxy.last_failure:
+                raise TurnFailed(connection.proxy.last_failure)
+            raise failure_in(own_words, datetime.now().astimezone())
         return report
 
     def _note(self, log: TurnLog, job: Job, finished: Finished) -> Report:

@@ -23,6 +23,7 @@ from pipeline_worker.forge.api import (
     Request,
     reason_in,
     wait_in,
+    with_headers,
 )
 from pipeline_worker.forge.bodies import CHUNK
 from pipeline_worker.forge.throttle import MINUTE
@@ -88,9 +89,11 @@ class Host:
         headers["x-github-api-version"] = API_VERSION
         if request.body is not None:
             headers["content-type"] = "application/json"
+        if request.etag:
+            headers["if-none-match"] = request.etag
         try:
             reply = await self._follow(request, headers)
-            return _deciphered(request, reply), reply.moved
+            return with_headers(_deciphered(request, reply), reply.headers, "x-ratelimit"), reply.moved
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
             # Only its kind: the text can hold a log's signed address.
             raise RetryLater(

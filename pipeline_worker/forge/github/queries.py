@@ -59,3 +59,6 @@ ENQUEUE = _mutation("enqueuePullRequest")
 CREATE_COMMIT = _mutation("createCommitOnBranch", "commit { oid }")
 MAKE_DRAFT = _mutation("convertPullRequestToDraft")
 MARK_READY = _mutation("markPullRequestReadyForReview")
+LAST_EDIT = """query LastEdit($owner: String!, $name: String!, $number: Int!) {
+repository(owner: $owner, name: $name) {
+issue(number: $number) { lastEditedAt editor { ... on User { databaseId } } } } }"""

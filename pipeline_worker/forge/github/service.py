@@ -10,7 +10,10 @@ from pipeline_worker.forge.github.conversation import GitHubConversation
 from pipeline_worker.forge.github.issues import GitHubIssues
 from pipeline_worker.forge.github.payloads import Account, Repository
 from pipeline_worker.forge.memo import Clock
+from pipeline_worker.forge.polling.cursor import Cursor, Polled
+from pipeline_worker.forge.polling.github import GitHubPoll
 from pipeline_worker.forge.protocol import Forge
+from pipeline_worker.forge.throttle import Quota
 from pipeline_worker.model import Repo
 from pipeline_worker.settings.forges import GitHubSettings
 
@@ -34,6 +37,12 @@ class GitHub:
     def open(self, repo: Repo) -> Forge:
         _checked(repo.path)
         return GitHubForge(RepoApi(self._shared, repo))
+
+    async def poll(self, repo: Repo, cursor: Cursor | None, now: float) -> Polled:
+        return await GitHubPoll(RepoApi(self._shared, repo), self.open(repo), cursor, now).run()
+
+    def quotas(self) -> list[Quota]:
+        return [quota for throttle in self._shared.throttles.values() if (quota := throttle.quota)]
 
     async def find(self, path: str) -> Repo:
         if app := self._shared.app:

@@ -22,6 +22,7 @@ from pipeline_worker.forge.api import (
     Request,
     reason_in,
     wait_in,
+    with_headers,
 )
 from pipeline_worker.forge.bodies import CHUNK
 from pipeline_worker.forge.throttle import MINUTE
@@ -81,6 +82,7 @@ class Host:
                 streamed=True,
                 timeout=min(request.seconds, SILENCE_SECONDS),
                 obey_rate_limit=False,
+                extra_headers={"If-None-Match": request.etag} if request.etag else None,
             )
         except Unsuccessful as failure:
             response = failure.response
@@ -90,7 +92,7 @@ class Host:
                 body.add(chunk)
                 if time.monotonic() > deadline:
                     raise TimeoutError
-        return _deciphered(request, response, body.value())
+        return with_headers(_deciphered(request, response, body.value()), response.headers, "ratelimit")
 
 
 def _deciphered(request: Request, response: requests.Response, body: bytes) -> Answer:

@@ -9,7 +9,10 @@ from pipeline_worker.forge.gitlab.issues import GitLabIssues
 from pipeline_worker.forge.gitlab.payloads import Project
 from pipeline_worker.forge.gitlab.reviews import GitLabReviews
 from pipeline_worker.forge.memo import Clock
+from pipeline_worker.forge.polling.cursor import Cursor, Polled
+from pipeline_worker.forge.polling.gitlab import GitLabPoll
 from pipeline_worker.forge.protocol import Forge
+from pipeline_worker.forge.throttle import Quota
 from pipeline_worker.model import Repo
 from pipeline_worker.settings.forges import GitLabSettings
 
@@ -26,6 +29,12 @@ class GitLab:
 
     def open(self, repo: Repo) -> Forge:
         return GitLabForge(ProjectApi(self._shared, repo))
+
+    async def poll(self, repo: Repo, cursor: Cursor | None, now: float) -> Polled:
+        return await GitLabPoll(ProjectApi(self._shared, repo), self.open(repo), cursor, now).run()
+
+    def quotas(self) -> list[Quota]:
+        return [quota] if (quota := self._shared.throttle.quota) else []
 
     async def find(self, path: str) -> Repo:
         api = ProjectApi(self._shared, Repo("gitlab", 0, path))

@@ -101,6 +101,7 @@ class PullPayload(Payload):
 
 class Text(Id):
     body: str | None = None
+    state: str = ""
 
 
 class Subject(Part):
@@ -283,10 +284,12 @@ def _line_comment(payload: LineCommentPayload) -> Fields:
 
 def _review(payload: ReviewPayload) -> Fields:
     pull = payload.pull_request
+    if payload.review.state == "commented" and not payload.review.body:
+        raise Ignored("the review only wraps line comments, which come as events of their own")
     return _comment(payload, payload.review, pull.number, "review") | _place(pull)
 
 
-def _ci(sha: str, branch: str, outcome: str | None) -> Fields:
+def ci_fields(sha: str, branch: str, outcome: str | None) -> Fields:
     fields = {"kind": "ci", "sha": sha, "branch": branch, "failed": outcome in FAILURES}
     if queued := QUEUE_BRANCH.fullmatch(branch):
         fields |= {"number": int(queued[1]), "queue": sha}
@@ -306,7 +309,7 @@ def _run(payload: Payload, run: Run, *, actions_job: bool = False) -> Fields:
         if pull and pull.base.repo and pull.base.repo.id == payload.repository.id
     ]
     hint = {"number": ours[0].number, **_source(ours[0].head.repo)} if ours else {}
-    return hint | _source(run.head_repository) | _ci(run.head_sha, branch, run.conclusion)
+    return hint | _source(run.head_repository) | ci_fields(run.head_sha, branch, run.conclusion)
 
 
 def _workflow_run(payload: WorkflowRunPayload) -> Fields:
@@ -325,10 +328,10 @@ def _status(payload: StatusPayload) -> Fields:
     # The list holds every branch that contains the commit, not only those that end at it.
     tips = [branch.name for branch in payload.branches if branch.commit.sha == payload.sha]
     if not tips:
-        return _ci(payload.sha, "", payload.state)
+        return ci_fields(payload.sha, "", payload.state)
     default = payload.repository.default_branch
     branch = default if default in tips else tips[0]
-    return _ci(payload.sha, branch, payload.state) | {"source": payload.repository.id}
+    return ci_fields(payload.sha, branch, payload.state) | {"source": payload.repository.id}
 
 
 def _push(payload: PushPayload) -> Fields:

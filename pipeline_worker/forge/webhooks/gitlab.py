@@ -305,11 +305,14 @@ def _note(payload: NotePayload, project: int) -> Fields:
 def _ci(run: Pipeline | JobPayload, project: int) -> Fields:
     if run.tag:
         raise Ignored("the pipeline is for a tag")
-    ref = CHANGE_REF.fullmatch(run.ref)
-    if ref is None:
-        return {"kind": "ci", "sha": run.sha, "branch": run.ref, "source": project}
-    queue = run.sha if ref[2] == "train" else ""
-    return {"kind": "ci", "sha": run.sha, "number": int(ref[1]), "queue": queue}
+    return ci_fields(run.sha, run.ref, project)
+
+
+def ci_fields(sha: str, ref: str, project: int) -> Fields:
+    change = CHANGE_REF.fullmatch(ref)
+    if change is None:
+        return {"kind": "ci", "sha": sha, "branch": ref, "source": project}
+    return {"kind": "ci", "sha": sha, "number": int(change[1]), "queue": sha if change[2] == "train" else ""}
 
 
 def _pipeline(payload: PipelinePayload, project: int) -> Fields:

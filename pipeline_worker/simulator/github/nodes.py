@@ -117,8 +117,11 @@ def thread(call: GitHubCall, found: Thread) -> Json:
 
 def issue(call: GitHubCall, topic: Topic) -> Json:
     access.require(call, topic.repo, "pull_requests:read" if isinstance(topic, Change) else "issues:read")
+    edits = [deed for deed in topic.timeline if (deed.action, deed.subject) == ("edited", "description")]
     return {
         "__typename": "Issue",
+        "editor": actor(edits[-1].user) if edits else None,
+        "lastEditedAt": stamp(edits[-1].time) if edits else None,
         "id": f"I_{topic.id}",
         "number": topic.number,
         "title": topic.title,

@@ -14,7 +14,9 @@ from pipeline_worker.simulator.conversation import Comment, Thread, Topic
 from pipeline_worker.simulator.github import (
     access,
     actions,
+    admin,
     apps,
+    feeds,
     graph,
     issues,
     oauth,
@@ -27,7 +29,7 @@ from pipeline_worker.simulator.github.hooks import hooks_for
 from pipeline_worker.simulator.gitstore import Commit
 from pipeline_worker.simulator.happenings import Happening
 from pipeline_worker.simulator.repository import Repository
-from pipeline_worker.simulator.routing import Answer, Refusal, Routes
+from pipeline_worker.simulator.routing import Answer, Json, Refusal, Routes
 from pipeline_worker.simulator.site import Options, SimulatedForge
 from pipeline_worker.simulator.traffic import Fault
 from pipeline_worker.simulator.webhooks import Delivery
@@ -44,6 +46,9 @@ class GitHub(SimulatedForge):
         self.permissions = dict(access.PERMISSIONS if options.permissions is None else options.permissions)
         self.grants: dict[str, access.Grant] = {}
         self.token_seconds = 3600.0
+        self.manifests: dict[str, Json] = {}
+        """By the code that converts one into the App."""
+        self.manifest: Json = {}
         self.downloads: dict[str, tuple[JobRun, datetime]] = {}
 
     def environment(self) -> dict[str, str]:
@@ -70,12 +75,12 @@ class GitHub(SimulatedForge):
             grant.expires_at = self.now()
 
     def routes(self) -> list[Routes]:
-        in_repository = [module.routes for module in (repos, pulls, reviews, issues, actions)]
-        return [apps.routes, oauth.routes, graph.routes, actions.storage, *in_repository]
+        in_repository = [module.routes for module in (repos, feeds, pulls, reviews, issues, actions)]
+        return [apps.routes, admin.routes, oauth.routes, graph.routes, actions.storage, *in_repository]
 
     def admit(self, call: access.GitHubCall) -> None:
         access.admit(call)
-        left = max(0, 5000 - len(self.requests))
+        left = max(0, 5000 - len(self.requests) + self.not_modified)
         call.headers |= self._quota(remaining=left or 1, seconds=3600)
 
     def admit_git(self, username: str, password: str, repo: Repository, *, push: bool) -> Account | None:

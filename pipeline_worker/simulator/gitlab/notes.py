@@ -1,6 +1,7 @@
 """Routes about notes and discussions, on merge requests and issues."""
 
 from typing import Any
+from zlib import crc32
 
 from pipeline_worker.simulator.accounts import Account, at_least
 from pipeline_worker.simulator.changes import Change, Revision
@@ -107,9 +108,28 @@ def _own_note(call: GitLabCall) -> Comment:
 @routes.on("GET /notes", action="comments")
 async def list_notes(call: GitLabCall) -> list[Json]:
     notes = [comment for thread in _threads(call) for comment in thread.comments]
+    if (wanted := call.query.get("activity_filter", "all_notes")) != "all_notes":
+        notes = [comment for comment in notes if comment.system == (wanted == "only_activity")]
     by_update = call.query.get("order_by") == "updated_at"
     notes.sort(key=lambda c: (c.updated_at if by_update else c.created_at, c.id))
     return list(map(shapes.note, call.page(notes if call.query.get("sort") == "asc" else notes[::-1])))
+
+
+@routes.on("GET /resource_label_events")
+async def list_label_events(call: GitLabCall) -> list[Json]:
+    topic, actions = _topic(call), {"labeled": "add", "unlabeled": "remove"}
+    return [
+        {
+            "id": deed.id,
+            "user": shapes.user(call.forge, deed.user),
+            "created_at": shapes.stamp(deed.time),
+            "resource_type": shapes.noteable_type(topic),
+            "resource_id": topic.id,
+            "label": {"id": crc32(deed.subject.encode()), "name": deed.subject, "color": "#6699cc"},
+            "action": actions[deed.action],
+        }
+        for deed in call.page([deed for deed in topic.timeline if deed.action in actions])
+    ]
 
 
 @routes.on("POST /notes", action="comment")

@@ -32,6 +32,8 @@ def _job(call: GitLabCall) -> JobRun:
 async def list_pipelines(call: GitLabCall) -> list[Json]:
     children = call.query.get("source") == "parent_pipeline"
     found = [run for run in call.repo.pipelines if bool(run.parent) == children]
+    if call.query.get("order_by") == "updated_at":
+        found.sort(key=lambda run: run.finished_at or run.created_at)
     shaped = [
         shapes.short_pipeline(run) for run in (found if call.query.get("sort") == "asc" else found[::-1])
     ]

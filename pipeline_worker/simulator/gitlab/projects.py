@@ -5,7 +5,7 @@ import base64
 from pipeline_worker.simulator.accounts import Account, Role, at_least
 from pipeline_worker.simulator.gitlab import shapes
 from pipeline_worker.simulator.gitlab.access import API, LEVELS, PROJECT, GitLabCall, flag, required
-from pipeline_worker.simulator.gitstore import NO_COMMIT, Commit, Entry
+from pipeline_worker.simulator.gitstore import Commit, Entry
 from pipeline_worker.simulator.routing import Answer, Json, Refusal, Routes, only
 
 instance = Routes(API)
@@ -197,31 +197,3 @@ async def create_commit(call: GitLabCall) -> Answer:
         raise Refusal(400, f"Could not update refs/heads/{branch}. Please refresh and try again.")
     await repo.move_branch(call.user, branch, sha)
     return Answer(shapes.commit(repo, commits[0]), 201)
-
-
-@routes.on("GET /events")
-async def list_events(call: GitLabCall) -> list[Json]:
-    pushes = call.repo.pushes[::-1] if call.query.get("action", "pushed") == "pushed" else []
-    events = []
-    for push in call.page(pushes):
-        created, removed = push.before == NO_COMMIT, push.after == NO_COMMIT
-        details = {
-            "action": "created" if created else "removed" if removed else "pushed",
-            "ref_type": "branch",
-            "ref": push.branch,
-            "commit_from": None if created else push.before,
-            "commit_to": None if removed else push.after,
-        }
-        events.append(
-            {
-                "id": push.id,
-                "project_id": call.repo.id,
-                "action_name": "pushed new" if created else "deleted" if removed else "pushed to",
-                "author_id": push.user.id,
-                "author_username": push.user.login,
-                "author": shapes.user(call.forge, push.user),
-                "created_at": shapes.stamp(push.time),
-                "push_data": details,
-            }
-        )
-    return events

@@ -1,5 +1,6 @@
 """GitLab, with the bot as an ordinary user and a hook on each project."""
 
+import asyncio
 import base64
 import hmac
 import time
@@ -13,7 +14,9 @@ from pipeline_worker.simulator.changes import Change
 from pipeline_worker.simulator.conversation import Comment, Thread, Topic
 from pipeline_worker.simulator.gitlab import (
     access,
+    admin,
     drafts,
+    events,
     graph,
     issues,
     merge_requests,
@@ -44,6 +47,10 @@ def _add_system_note(happening: happenings.Happening) -> None:
             )
         case happenings.TopicChanged(topic, actor, "review_requested", reviewer):
             topic.add_system_note(actor, f"requested review from @{reviewer}")
+        case happenings.TopicChanged(topic, actor, "edited", "description"):
+            topic.add_system_note(actor, "changed the description")
+        case happenings.TopicChanged(topic, actor, "edited", "title", before):
+            topic.add_system_note(actor, f"changed title from **{before}** to **{topic.title}**")
         case happenings.Reviewed(review, actor) if review.state in ("approved", "dismissed"):
             verb = "approved" if review.state == "approved" else "unapproved"
             review.change.add_system_note(actor, f"{verb} this merge request")
@@ -54,9 +61,10 @@ class GitLab(SimulatedForge):
 
     def __init__(self, folder: Path, options: Options) -> None:
         super().__init__(folder, options)
-        self.bot = self.add_user(options.bot_login, bot=True)
+        self.bot = self.add_user(options.bot_login, bot=not options.personal_token)
         self.token_for(self.bot)
         self.drafts: list[drafts.Draft] = []
+        self.hooks: list[admin.Hook] = []
 
     def environment(self) -> dict[str, str]:
         values = {"URL": self.url, "TOKEN": self.bot_token(), "WEBHOOK_SECRET": self.webhook_secret}
@@ -65,7 +73,7 @@ class GitLab(SimulatedForge):
         return {f"PIPELINE_WORKER_GITLAB__{name}": value for name, value in values.items()}
 
     def routes(self) -> list[Routes]:
-        modules = (projects, issues, merge_requests, notes, drafts, pipelines, graph, oauth)
+        modules = (projects, admin, events, issues, merge_requests, notes, drafts, pipelines, graph, oauth)
         return [projects.instance, *(module.routes for module in modules)]
 
     def admit(self, call: access.GitLabCall) -> None:
@@ -106,14 +114,25 @@ class GitLab(SimulatedForge):
         for repo, event, payload in hooks_for(happening):
             self.deliver(repo, event, payload)
 
+    def dispatch(self, delivery: Delivery) -> asyncio.Task[None] | None:
+        hook = next((hook for hook in self.hooks if hook.project == delivery.repo_id), None)
+        if hook is None:
+            return super().dispatch(delivery)
+        if not hook.wants(delivery.event):
+            return None
+        hook.deliveries.append(delivery)
+        self.deliveries.append(delivery)
+        return self.spawn(self._courier.post(hook.settings["url"], delivery))
+
     def webhook_headers(self, delivery: Delivery) -> dict[str, str]:
         now = str(int(time.time()))
+        own = (hook.settings.get("token", "") for hook in self.hooks if delivery in hook.deliveries)
         headers = {
             "Content-Type": "application/json",
             "User-Agent": "GitLab/19.1.0",
             "X-Gitlab-Event": delivery.event,
             "X-Gitlab-Instance": self.url,
-            "X-Gitlab-Token": self.webhook_secret,
+            "X-Gitlab-Token": next(own, self.webhook_secret),
             "X-Gitlab-Event-UUID": str(uuid.uuid4()),
             "X-Gitlab-Webhook-UUID": str(uuid.uuid4()),
             "Idempotency-Key": delivery.guid,

@@ -1,0 +1,1 @@
+"""The events that webhooks would have brought, worked out from the forges' lists."""
