@@ -67,6 +67,7 @@ async def test_lists_are_paged_newest_first(bare):
         ("GET /runs?limit=1000", b"", 400, "<= 100"),
         ("GET /runs?before=x", b"", 400, "before"),
         ("GET /runs?status=done", b"", 400, "This takes: repository"),
+        ("GET /runs/%ff%00", b"", 404, "No run"),
         ("GET /nowhere", b"", 404, "nothing at this address"),
         ("DELETE /pipelines", b"", 405, "GET, HEAD, POST"),
         ("POST /pipelines", b"{", 400, "JSON object"),

@@ -118,7 +118,9 @@ async def test_a_run_is_stopped_in_mid_turn_and_retried(world, site):
     await world.settle()
 
     assert change.ci_state == "passed"
-    assert (await writer.read(f"/runs/{again['id']}"))["state"] == "done"
+    run = await writer.read(f"/runs/{again['id']}")
+    assert run["state"] == "done"
+    assert "+total() { echo $(($1 + $2)); }" in run["patch"]
     assert (await writer.post(f"/runs/{again['id']}/retry"))[0] == 409
 
 
@@ -182,6 +184,27 @@ async def test_an_order_waits_for_a_worker(world, site, monkeypatch):
     id = (await robot.read(f"/orders/{placed['order']}"))["id"]
     assert (await robot.read(f"/pipelines/{id}"))["status"] == "blocked"
     assert (await (await site.sign_in(world.author)).get(f"/orders/{placed['order']}"))[0] == 404
+
+
+@one_forge
+async def test_a_decision_is_answered_truly_when_its_worker_dies_after_sending_it(world, site, monkeypatch):
+    will_do(world.model, ["plan", "test"])
+    robot, sent = await site.token(), asyncio.Event()
+    id = await started(world, robot)
+
+    async def hang(*_):
+        sent.set()
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr("workers.orders.desk.Desk._confirm", hang)
+    answer = asyncio.create_task(decide(world, robot, id))
+    await sent.wait()
+    await world.settle()
+    monkeypatch.undo()
+    await world.crash()
+
+    assert (await answer)[0] == 200
+    assert (await robot.read(f"/pipelines/{id}"))["stage"] == "test"
 
 
 async def test_a_token_keeps_to_its_scopes_and_repositories(world, site):

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from workers.steps.patches import legible, patch_block, why_unreadable
+from pipeline_worker.text.legible import legible
+from workers.steps.patches import patch_block, why_unreadable
 
 
 @pytest.mark.parametrize(

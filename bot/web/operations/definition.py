@@ -57,7 +57,9 @@ class Operation(Generic[A, R]):
                 raise BadInput(f"The {unknown} is the repository's, and a request cannot choose it.")
             raise BadInput(f"There is no field {unknown[:60]!r}. This takes: {', '.join(names) or 'none'}.")
         try:
-            return msgspec.convert(given, self.takes, strict=False)
+            return msgspec.json.decode(msgspec.json.encode(given), type=self.takes, strict=False)
+        except UnicodeError:
+            raise BadInput("A field is not UTF-8 text.") from None
         except msgspec.ValidationError as error:
             raise BadInput(f"{str(error)[:300]}. /api/v1/openapi.json describes each field.") from None
 

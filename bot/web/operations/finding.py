@@ -10,6 +10,7 @@ from pipeline_worker.engine.run import Run
 from pipeline_worker.errors import NeedsPerson, NotFound
 from pipeline_worker.orders import Advance, Decide, Retry, Stop
 from pipeline_worker.store.runs import Page, RunQuery, RunView
+from pipeline_worker.text.legible import legible
 from pipeline_worker.text.secrets import redact
 
 
@@ -51,9 +52,9 @@ async def steer(site: Site, viewer: Viewer, wish: Stop | Retry | Advance | Decid
 
 
 async def patch_text(site: Site, key: str) -> str | None:
-    """None if there is none, or it has expired. A patch that the guard dropped may hold a secret."""
+    """None if there is none, or it has expired. It is spelled out and masked as in a comment."""
     try:
         content = await site.storage.records.blob(key) if key else None
     except NeedsPerson:
         return None
-    return None if content is None else await asyncio.to_thread(redact, content.decode(errors="replace"))
+    return None if content is None else await asyncio.to_thread(lambda: redact(legible(content)))

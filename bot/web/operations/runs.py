@@ -68,7 +68,7 @@ class Cost(Struct, frozen=True):
 class RunDetail(RunSummary, frozen=True):
     steps: list[Step]
     status: Annotated[str, Meta(description="What people were last told, in Markdown.")]
-    patch: str | None
+    patch: Annotated[str | None, Meta(description="The latest that was pushed or put on show.")]
     logs: list[Log]
     cost: Cost
 
@@ -114,7 +114,7 @@ async def get(site: Site, viewer: Viewer, named: Named) -> RunDetail:
         **asdict(_summary(RunView.of(run))),
         steps=sorted(steps_of(run), key=lambda step: step.at),
         status=status.text,
-        patch=await patch_text(site, status.patch or _latest(run, "Draft").get("patch", "")),
+        patch=await patch_text(site, _patch_key(run)),
         logs=logs,
         cost=_cost(await site.storage.ledger.spent(run.id)),
     )
@@ -158,6 +158,17 @@ def _summary(view: RunView) -> RunSummary:
     about = (view.id, view.workflow, view.title, view.by, Where.of(view.subject))
     standing = (view.state, view.step, view.problem, view.result, view.offer)
     return RunSummary(*about, *standing, view.started, view.updated)
+
+
+def _patch_key(run: Run) -> str:
+    """The latest that was pushed or put on show. A mere draft may hold a secret that only workers know."""
+    key = ""
+    for output in (output for record in run.history for output in record.outputs):
+        if output.type == "Pushed":
+            key = json.decode(output.value)["draft"].get("patch", key)
+        elif output.type == Status.__name__:
+            key = output.read(Status).patch or key
+    return key
 
 
 def _latest(run: Run, name: str) -> Any:
