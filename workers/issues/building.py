@@ -41,6 +41,7 @@ class Documented(Value):
 
 @action("brief-implementer")
 async def brief_implementer(context: Context, arguments: Arguments) -> Done:
+    """Gives the issue to the task loop as one task."""
     text, heard = await material(context)
     earlier = "Your earlier work on it is in the checkout: do what it still lacks." * bool(
         context.note(Published)
@@ -50,7 +51,7 @@ async def brief_implementer(context: Context, arguments: Arguments) -> Done:
 
 @action("put-blocker")
 async def put_blocker(context: Context, arguments: Arguments) -> Done:
-    """An implementer that cannot go on has a question, in effect."""
+    """Makes a question for people of what blocks the implementer."""
     return Done("done", Said(context.need(Implemented).blocker))
 
 
@@ -63,6 +64,7 @@ def reviewer_for(context: Context) -> Choice:
 
 @action("brief-reviewer")
 async def brief_reviewer(context: Context, arguments: Arguments) -> Done:
+    """Sets the review loop's rules, and the change's title and description."""
     settings, published, choice = context.config.issues, context.note(Published), reviewer_for(context)
     goal, _ = await material(context)
     verify = None if settings.verify is None else tuple(settings.verify)
@@ -85,7 +87,7 @@ def is_sound(context: Context) -> bool:
 
 @action("document-change", "changed", "unchanged", slow=True)
 async def document_change(context: Context, arguments: Arguments) -> Done:
-    """Once for each change. Only documents are kept, since no reviewer reads the result."""
+    """Updates the documents, once for each change. Other edits are dropped, as no reviewer reads them."""
     published = context.note(Published)
     if not is_sound(context) or context.latest(Documented) or (published and published.documented):
         return Done("unchanged")
@@ -115,6 +117,7 @@ async def document_change(context: Context, arguments: Arguments) -> Done:
 
 @action("drop-documents")
 async def drop_documents(context: Context, arguments: Arguments) -> Done:
+    """Goes back to the commit before the documenting turn."""
     before = context.need(Documented).before
     evidence = next(
         one for one in reversed(context.all(Evidence)) if one.commit == (before.commit or before.base)

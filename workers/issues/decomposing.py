@@ -56,6 +56,7 @@ class Split(Value):
 
 @action("decompose-issue", "single", "split", "unclear", slow=True)
 async def decompose_issue(context: Context, arguments: Arguments) -> Done:
+    """Has an agent say whether the issue is one change, several, or unclear."""
     settings, (text, heard) = context.config.issues, await material(context)
     room = (
         f"Split it into at most {settings.children} children."
@@ -97,6 +98,7 @@ def said_key(context: Context) -> str:
 
 @action("await-answer", "before", "midway")
 async def await_answer(context: Context, arguments: Arguments) -> Done | Wait:
+    """Posts the open question, and waits for a reply by somebody with write access."""
     await call_people(context, said_key(context), messages.question(context.need(Said).text))
     if replies := await unheard(context):
         when = "before" if (stage := context.note(Stage)) and stage.name == "decomposing" else "midway"

@@ -92,6 +92,7 @@ async def announce_park(context: Context, hold: Hold) -> None:
 
 @action("report-issue")
 async def report_issue(context: Context, arguments: Arguments) -> Done:
+    """Keeps the status comment up to date, and calls people when the run needs them."""
     run, stage = context.run, context.note(Stage)
     talking = run.workflow.name in TALK and not context.note(Published)
     if context.latest(TakenOver):

@@ -16,7 +16,7 @@ from workers.issues.decomposing import Split
 from workers.issues.display import set_stage, show_status
 from workers.issues.lifecycle import tell_relatives
 from workers.issues.messages import numbers
-from workers.issues.reading import material, note_of, number_of, relative, waiting
+from workers.issues.reading import kept, material, note_of, number_of, relative, waiting
 from workers.issues.values import Child, Family, IssueText, Origin, Stage
 from workers.steps.quota import Hold, hold, this_visit
 from workers.steps.report import counted
@@ -32,6 +32,7 @@ class Rejected(Value):
 
 @action("open-children", "opened", "pretended")
 async def open_children(context: Context, arguments: Arguments) -> Done:
+    """Opens one issue for each part of a split, and starts each."""
     parts, parent = dict(enumerate(context.need(Split).parts, 1)), number_of(context)
     order = TopologicalSorter({position: part.after for position, part in parts.items()}).static_order()
     children: dict[int, Child] = {}
@@ -73,6 +74,7 @@ async def _stages(context: Context, issues: Iterable[int]) -> dict[int, str]:
 
 @action("await-siblings")
 async def await_siblings(context: Context, arguments: Arguments) -> Done | Wait:
+    """Holds a child until those that it depends on have merged."""
     origin = context.note(Origin)
     if origin is None or not origin.after:
         return Done()
@@ -86,7 +88,8 @@ async def await_siblings(context: Context, arguments: Arguments) -> Done | Wait:
 
 @action("await-children")
 async def await_children(context: Context, arguments: Arguments) -> Done | Wait:
-    family = context.note(Family) or Family(())
+    """Holds a parent until its children have ended, then closes it."""
+    family = kept(context, Family)
     await set_stage(context, "umbrella")
     stages = await _stages(
         context, (one.number for one in family.children if one.number not in family.waived)

@@ -17,7 +17,7 @@ from workers.conversation.tasks import DealtWith
 from workers.issues import messages
 from workers.issues.display import call_people, set_stage
 from workers.issues.publishing import open_change_of, take_up
-from workers.issues.reading import next_look, waiting
+from workers.issues.reading import kept, next_look, waiting
 from workers.issues.values import Published, StageName
 from workers.routing.commands import COURTESY, GREETING
 from workers.runs import active_runs
@@ -53,9 +53,8 @@ class Tended(Value):
 
 @action("watch-change", "moved")
 async def watch_change(context: Context, arguments: Arguments) -> Done | Wait:
-    """It ends when a person merges or closes."""
-    published, repo, lanes = context.note(Published), context.subject.repo, context.services.lanes
-    assert published
+    """Follows the change in review, until its branch moves or a person merges or closes."""
+    published, repo, lanes = kept(context, Published), context.subject.repo, context.services.lanes
     subject = Subject(repo, published.branch, repo.id, published.number)
     await lanes.follow(context.subject, subject)  # before reading, so as to miss nothing
     await lanes.follow(context.subject, Subject(repo, context.subject.branch, repo.id))

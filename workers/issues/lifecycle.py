@@ -1,6 +1,7 @@
 """The beginning and the end of work on an issue, and the stages between."""
 
 from msgspec.structs import replace
+from pydantic import Field
 
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.engine.run import Run
@@ -125,11 +126,12 @@ async def starting_point(context: Context) -> Head:
 
 
 class StageArguments(Arguments):
-    stage: StageName
+    stage: StageName = Field(description="The stage to show.")
 
 
 @action("enter-stage")
 async def enter_stage(context: Context, arguments: StageArguments) -> Done:
+    """Shows a stage in the issue's label and status comment."""
     changed = await enter(context, arguments.stage)
     return Done(note=f"Stage: {arguments.stage}." * changed)
 

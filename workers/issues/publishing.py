@@ -12,7 +12,7 @@ from workers.issues import messages
 from workers.issues.building import Documented, is_sound
 from workers.issues.controls import Authorized
 from workers.issues.display import call_people
-from workers.issues.reading import next_look
+from workers.issues.reading import kept, next_look
 from workers.issues.values import CONCLUDE, Published
 from workers.steps.propose import Opened, ProposalArguments, open_change
 from workers.steps.quota import Hold, hold, this_visit
@@ -44,6 +44,7 @@ def take_up(context: Context, published: Published, change: Change) -> Done:
 
 @action("publish-change", "published", "moved", "withheld")
 async def publish_change(context: Context, arguments: Arguments) -> Done | Wait:
+    """Pushes the work and opens its change, unless it is oversized or the branch has moved."""
     published, draft, pushed = context.note(Published), context.draft, context.latest(Opened)
     if published:
         change = await open_change_of(context, published)
@@ -80,9 +81,8 @@ async def _require_size(context: Context, draft: Draft) -> None:
 
 @action("judge-change", "passed", "again", "moved")
 async def judge_change(context: Context, arguments: Arguments) -> Done:
-    """Publishes the evidence first, so that whoever is called finds it there."""
-    published, loop = context.note(Published), context.need(ReviewLoop)
-    assert published
+    """Publishes the evidence on the change, and parks unless it passes and no blocker is left."""
+    published, loop = kept(context, Published), context.need(ReviewLoop)
     change = await open_change_of(context, published)
     if change.head != published.head:
         return take_up(context, published, change)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from pipeline_worker.agents.prompts import cut_middle, paragraphs
 from pipeline_worker.engine.action import Wait
-from pipeline_worker.errors import Moot
+from pipeline_worker.errors import Moot, NeedsPerson
 from pipeline_worker.forge.markers import is_ours, key_of
 from pipeline_worker.model import Comment, Issue, User, Value
 from pipeline_worker.store.lane import Subject
@@ -46,6 +46,15 @@ def current_issue(context: Context) -> Awaitable[Issue]:
     return context.once(("issue", context.run.step, context.run.since), read)
 
 
+def kept(context: Context, kind: type[V]) -> V:
+    """A note that an earlier step must have left. A user's workflow may put the steps in any order."""
+    if (note := context.note(kind)) is None:
+        raise NeedsPerson(
+            f"The step `{context.run.step}` needs the {kind.__name__} that an earlier step keeps."
+        )
+    return note
+
+
 def relative(context: Context, number: int) -> Subject:
     return replace(context.subject, issue=number)
 
@@ -81,8 +90,8 @@ async def conversation(context: Context) -> list[Comment]:
         author = comment.author
         return await context.once(("writer", author.id), lambda: is_writer(context.forge, author))
 
-    kept = await asyncio.gather(*map(counts, comments))
-    return [comment for comment, keep in zip(comments, kept, strict=True) if keep]
+    counted = await asyncio.gather(*map(counts, comments))
+    return [comment for comment, keep in zip(comments, counted, strict=True) if keep]
 
 
 async def unheard(context: Context) -> list[Comment]:

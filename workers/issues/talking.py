@@ -27,7 +27,7 @@ from workers.steps.report import tell_in_comment
 YES = r"(?:i )?confirm(?:ed)?|approved?|agreed|lgtm|go ahead|(?:looks|sounds) good(?: to me)?|write the plan"
 FILLER = r"yes|ok(?:ay)?|please|and|the|this|that|design|thanks"
 CONFIRMATION = re.compile(
-    rf"\W*(?:(?:{FILLER})\b\W*)*(?:{YES})\b(?:[\s,.!]*(?:{YES}|{FILLER})\b)*[\s.!]*", re.I
+    rf"\s*(?:(?:{FILLER})\b[\s,.!]*)*(?:{YES})\b(?:[\s,.!]*(?:{YES}|{FILLER})\b)*[\s.!]*", re.I
 )
 
 
@@ -48,6 +48,7 @@ def _spoken(words: str) -> str:
 
 @action("answer-issue", slow=True)
 async def answer_issue(context: Context, arguments: Arguments) -> Done:
+    """Has an agent answer from the code and the conversation, changing nothing."""
     (text, heard), request = await material(context), context.request
     record = why(await context.services.journal.about(context.subject))
     asked = request and request.verb == "ask" and f"## The maintainer's question\n\n{request.text}"
@@ -68,6 +69,7 @@ async def _label_is_off(context: Context) -> bool:
 
 @action("await-follow-up", "asked", "over")
 async def await_follow_up(context: Context, arguments: Arguments) -> Done | Wait:
+    """Posts the answer, and waits for another question."""
     await tell_in_comment(context, said_key(context), context.need(Said).text)
     if await _label_is_off(context):
         return Done("over", Result("answered"), note="The label was taken off.")
@@ -76,6 +78,7 @@ async def await_follow_up(context: Context, arguments: Arguments) -> Done | Wait
 
 @action("discuss-issue", "said", "confirmed", slow=True)
 async def discuss_issue(context: Context, arguments: Arguments) -> Done:
+    """Has an agent offer options, or answer the latest replies."""
     text, heard = await material(context)
     instructions = prompt_file("workers.issues", "discuss")
     result = await take_turn(
@@ -90,6 +93,7 @@ async def discuss_issue(context: Context, arguments: Arguments) -> Done:
 
 @action("await-confirmation", "replied", "confirmed", "over")
 async def await_confirmation(context: Context, arguments: Arguments) -> Done | Wait:
+    """Posts the agent's contribution, and waits for a reply or for `approve`."""
     if await _label_is_off(context):
         return Done("over", note="The label was taken off.")
     replies, text = await unheard(context), paragraphs(context.need(Said).text, messages.HOW_TO_CONFIRM)
@@ -108,6 +112,7 @@ async def await_confirmation(context: Context, arguments: Arguments) -> Done | W
 
 @action("write-plan", slow=True)
 async def write_plan(context: Context, arguments: Arguments) -> Done:
+    """Has an agent write the agreed design, in a commit that holds only that file."""
     (text, _), path, number = await material(context), plan_path(context), number_of(context)
     instructions, prompt = prompt_file("workers.issues", "plan"), f"{text}\n\n## The file to write\n\n{path}"
     result = await take_turn(
@@ -134,7 +139,7 @@ async def write_plan(context: Context, arguments: Arguments) -> Done:
 
 @action("await-plan")
 async def await_plan(context: Context, arguments: Arguments) -> Wait:
-    """It ends when a person merges or closes, or another run takes over."""
+    """Waits until a person merges or closes the plan, or sends it on."""
     opened = context.need(Opened)
     if context.note(Published) is None:
         context.keep(Published(opened.number, opened.branch, opened.commit, plan=True))

@@ -10,7 +10,7 @@ from pipeline_worker.simulator.forges import Change
 @dataclass(frozen=True)
 class Scene:
     title: str
-    play: Callable[[Stage], Awaitable[Change]]
+    play: Callable[[Stage], Awaitable[Change | None]]
     ends_green: bool = True
     needs_script: bool = False
 
@@ -89,6 +89,35 @@ async def approval(stage: Stage) -> Change:
     return change
 
 
+async def issue(stage: Stage) -> Change | None:
+    if stage.model:
+        careless = "def refund(paid, fee):\n    return paid - fee\n"
+        where = {"path": "refunds.py", "line": 2, "quote": "return paid - fee", "severity": "major"}
+        finding = where | {"title": "A refund can be negative", "body": "The fee may exceed what was paid."}
+        will = stage.model.will
+        will(when="Decide how the issue", answer={"reason": "It is one function."})
+        will(
+            when="Implement the one task",
+            write={"refunds.py": careless},
+            answer={"summary": "Adds `refund`."},
+        )
+        will(when="Review the diff below", answer={"findings": [finding]})
+        will(
+            when="Reviewers have found the blockers",
+            write={"refunds.py": careless.replace("paid - fee", "max(paid - fee, 0)")},
+            answer={"summary": "Never refund less than nothing"},
+        )
+        will(when="Review the diff below", answer={"findings": []})
+        will(
+            when="has passed review",
+            write={"CHANGELOG.md": "- `refund` works out what a customer gets back.\n"},
+            answer={"summary": "Note refunds in the change log"},
+        )
+    return await stage.ask_for(
+        "Work out refunds", "Add `refund(paid, fee)` in refunds.py: what a customer gets back, in cents."
+    )
+
+
 SCENES = (
     Scene("A lint error is fixed with no model at all", lint_error),
     Scene("A real bug is fixed by the agent", real_bug),
@@ -96,4 +125,5 @@ SCENES = (
     Scene("An agent that skips a test is held", cheat, ends_green=False, needs_script=True),
     Scene("A review, a fix, and an answer in each thread", review_and_fix),
     Scene("A clean review approves", approval),
+    Scene("An issue becomes a reviewed change, which waits for a person", issue),
 )

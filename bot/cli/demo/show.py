@@ -16,6 +16,7 @@ from pipeline_worker.model import ForgeName
 from pipeline_worker.sandbox import Sandbox
 from pipeline_worker.settings import Settings
 from pipeline_worker.settings.load import load_settings
+from pipeline_worker.simulator.conversation import Topic
 from pipeline_worker.simulator.forges import Change, simulate
 from pipeline_worker.simulator.model import scripted_model
 from workers.queue.worker import run_worker
@@ -72,10 +73,14 @@ async def _play(stage: Stage) -> list[str]:
     played = []
     for number, scene in enumerate((s for s in SCENES if stage.model or not s.needs_script), 1):
         print(f"\n{number}. {scene.title}")
-        played.append((scene, await scene.play(stage)))
+        if change := await scene.play(stage):
+            played.append((scene, change))
     print("\nWhat the bot left on the forge")
     for _, change in played:
         await _display(stage, change)
+    for issue in stage.repo.issues:
+        print(f"\nIssue #{issue.number} {issue.title}: labelled {', '.join(issue.labels)}")
+        _display_comments(stage, issue)
     return [
         stage.name(change) for scene, change in played if scene.ends_green and change.ci_state != "passed"
     ]
@@ -87,7 +92,11 @@ async def _display(stage: Stage, change: Change) -> None:
     )
     for commit in await change.bot_commits():
         print(f"  commit {commit.sha[:7]} {commit.title}")
-    for comment in change.notes:
+    _display_comments(stage, change)
+
+
+def _display_comments(stage: Stage, topic: Topic) -> None:
+    for comment in topic.notes:
         if comment.author == stage.forge.bot and not comment.system:
             thread = comment.thread
             kind = "comment" if comment is thread.comments[0] else "reply"

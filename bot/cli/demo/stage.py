@@ -6,6 +6,7 @@ import time
 from dataclasses import dataclass, field
 
 from pipeline_worker.forge.protocol import Dialect
+from pipeline_worker.settings.issues import IssueLabels
 from pipeline_worker.simulator.forges import Account, Change, Repository, SimulatedForge
 from pipeline_worker.simulator.model import ScriptedModel
 from pipeline_worker.simulator.quiet import is_quiet
@@ -68,6 +69,14 @@ class Stage:
         self.say("author", f'opens {self.name(change)}, "{title}"')
         await self.settle()
         return change
+
+    async def ask_for(self, title: str, description: str) -> Change | None:
+        """Gives the change that the issue has led to, if any."""
+        label, known = IssueLabels().implement, len(self.repo.changes)
+        issue = await self.repo.open_issue(self.maintainer, title, description, labels=[label])
+        self.say("maintainer", f'opens issue #{issue.number}, "{title}", with the label {label}')
+        await self.settle()
+        return next(iter(self.repo.changes[known:]), None)
 
     async def command(self, change: Change, text: str) -> None:
         self.say("maintainer", f"@pipeline-worker {text}")
