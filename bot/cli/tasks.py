@@ -1,5 +1,6 @@
 """`pipeline-worker tasks`."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -45,7 +46,7 @@ def tasks(
     report
         Also write the report to this file: as JSON for a .json name, else as Markdown. May be repeated.
     resume
-        An unfinished run of the same list goes on by itself. --resume also retries a blocked task, and
+        An unfinished run of the same list goes on by itself. --resume also retries a blocked one, and
         --fresh starts over.
     check
         Only read the file, and print the order of its tasks.
@@ -58,8 +59,12 @@ def tasks(
     from workers.tasks.locally import WORKFLOW, carry_through, leave_on_branch
     from workers.tasks.report import as_json, as_markdown, report_of
 
+    inputs = {
+        key: value for key, value in (("repo_path", repo_path), ("parent_branch", parent_branch)) if value
+    }
+    flags = [f"--{key.replace('_', '-')}={value}" for key, value in inputs.items()]
     try:
-        plan = _plan(file, {"repo_path": repo_path, "parent_branch": parent_branch}, report)
+        plan = _plan(file, inputs, report)
     except BadInput as problem:
         fail(problem, json=json)
     if check:
@@ -67,6 +72,7 @@ def tasks(
         return
 
     async def work(local: Local, console: Console) -> Outcome:
+        console.resume_with = shlex.join(["pipeline-worker", "tasks", str(file), *flags, "--resume"])
         earlier = await local.history.runs(plan.parent_branch, WORKFLOW)
         outcome = await carry_through(local, plan, file, base=base, resume=resume, earlier=earlier)
         made = report_of(outcome.run, plan)
@@ -93,7 +99,7 @@ def _plan(file: Path, given: dict[str, str], reports: tuple[Path, ...]) -> "Task
             content = stream.read(MAX_BYTES + 1)
     except OSError as error:
         raise BadInput(f"Cannot read {file}: {error.strerror}. Give a task file.") from error
-    plan = read_task_file(content, str(file), {key: value for key, value in given.items() if value})
+    plan = read_task_file(content, str(file), given)
     if not plan.repo_path:
         raise BadInput(f"{file}:1: `repo_path` is required; add it, or give --repo-path.")
     for path in reports:

@@ -98,6 +98,11 @@ async def test_a_script_that_only_edits_and_talks_gets_a_draft_that_is_not_calle
     assert (ran.code, only_change(desk).labels) == (1, ["hitl-blocked"])
     assert "The review is inconclusive" in ran.out
 
+    desk.script_agent("""cat >/dev/null; echo '{"findings": []}'""")
+    assert (await desk.run("tasks", file, "--resume")).code == 0
+    assert only_change(desk).labels == ["hitl"]
+    assert "The review is clean" in only_change(desk).description
+
 
 @one_forge
 async def test_nothing_starts_without_every_input_a_repository_and_a_clean_tree(desk):

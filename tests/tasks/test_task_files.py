@@ -104,6 +104,9 @@ def test_a_mistake_in_markdown_has_its_line():
     text = f"{INPUTS}\n## Greet\n- Surface: a/\n- Output: x\n- Verify: make\n"
     assert refusal(text, "plan.md") == "plan.md:5: `tasks[0].depends_on` is required; add it."
     assert refusal(f"{text}- Depends on: Wave\n", "plan.md").startswith("plan.md:9: `depends_on` names")
+    whole = f"{text}- Depends on: none\n"
+    assert refusal(f"{whole}## Task 2: Wave\nLater.", "plan.md").startswith("plan.md:10: `tasks[1].surface`")
+    assert "Did you mean `verify_command`?" in refusal(f"verify_comand: make\n{whole}", "plan.md")
     assert refusal(INPUTS, "plan.md") == "plan.md:1: `tasks` is required; add it."
 
 

@@ -11,12 +11,14 @@ from pipeline_worker.guard import Verdict, inspect_patch
 from pipeline_worker.model import Value
 from pipeline_worker.settings.patterns import touches
 from pipeline_worker.standing import Offer, consent_to, open_offer
+from pipeline_worker.text.legible import legible
 from pipeline_worker.text.markdown import code
 from workers.context import Context
+from workers.polling.own_doing import note_commit
 from workers.steps import messages
 from workers.steps.gate import GATE_SECONDS
 from workers.steps.guard import findings_list, inspect
-from workers.steps.patches import MAX_SHOWN_CHARS, legible, why_unreadable
+from workers.steps.patches import MAX_SHOWN_CHARS, why_unreadable
 from workers.values import Draft, Head, Invited
 
 
@@ -178,12 +180,15 @@ async def send(context: Context, draft: Draft, branch: str, expected: str | None
     clone = await context.code.clone()
     await context.services.audit.write(context.subject, f"push {draft.commit} to {branch}")
     if not signed:
+        await note_commit(context.repository, draft.commit)
         await clone.push(draft.commit, branch, expected)
         return draft.commit
     if draft.merges:
         raise NeedsPerson(f"I cannot push my merge: {messages.UNSIGNED_MERGE}.")
     if expected != draft.base:
         await clone.push(draft.base, branch, expected)
-    return await context.forge.commit_signed(
+    made = await context.forge.commit_signed(
         branch, draft.base, draft.message, await clone.edits(draft.base, draft.commit)
     )
+    await note_commit(context.repository, made)
+    return made

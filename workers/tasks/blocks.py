@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from textwrap import dedent
 from typing import Any, TypeVar
 
-from pipeline_worker.mistakes import KeyPath
+from pipeline_worker.mistakes import KeyPath, did_you_mean
 from pipeline_worker.yamlfile import text_of
 from workers.tasks.phrases import key_name, unquoted
 
@@ -18,6 +18,7 @@ HEADING = re.compile(r" {0,3}#{1,6}\s+")
 NUMBERING = re.compile(
     r"(?:(?:task|step) ?#?\d{0,3}\s*[:.)\u2013—-]|T?\d{1,3}\s*[:.)\u2013—])\s+", re.IGNORECASE
 )
+NUMBERED_TASK = re.compile(r"\W{0,2}task ?#?\d", re.IGNORECASE)
 FENCES = ("```", "~~~")
 LISTS = ("surface", "depends_on")
 
@@ -49,9 +50,9 @@ class Blocks:
         self._open: _Entry | None = None
         self._caption: _Entry | None = None
         """The heading or item that will be the title, if a task's fields follow it."""
-        self._in_fence = False
+        self._in_fence = self._announced = False
         for number, line in enumerate(re.split(r"\r\n?|\n", text_of(content, name)), 1):
-            self._read(number, line.expandtabs(4).rstrip())
+            self._read(number, line.replace("\xa0", " ").expandtabs(4).rstrip())
 
     def validate(self, check: Callable[[Any], T]) -> T:
         data: dict[str, Any] = {key: entry.value(key) for key, entry in self._top.items()}
@@ -77,6 +78,11 @@ class Blocks:
             self._add(key_name(found[2]), self._open)
         elif self._open and not heading and self._continues(self._open, line, indent, bool(bullet)):
             self._open.more.append(line)
+        elif found and "_" in found[2] and did_you_mean(found[2], self._inputs):
+            self._top[found[2]] = self._open = _Entry(number, indent, "")  # to be refused, and not ignored
+        elif heading and NUMBERED_TASK.match(text):
+            self._open, self._caption, self._announced = None, None, True
+            self._tasks.append({"title": _Entry(number, indent, _title(text))})
         elif line:
             self._open = None
             if heading or (bullet and not found) or line.startswith("**") or NUMBERING.match(text):
@@ -104,10 +110,12 @@ class Blocks:
         if key in self._inputs:
             self._top[key] = entry
             return
-        if self._caption or not self._tasks or key in self._tasks[-1]:
+        if self._announced:
+            self._caption = None  # the fields of a numbered heading, whatever stands between
+        elif self._caption or not self._tasks or key in self._tasks[-1]:
             self._tasks.append({"title": self._caption} if self._caption else {})
             self._caption = None
-        self._tasks[-1][key] = entry
+        self._tasks[-1][key], self._announced = entry, False
 
 
 def _title(text: str) -> str:

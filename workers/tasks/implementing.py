@@ -81,8 +81,9 @@ async def implement_task(context: Context, arguments: Arguments) -> Done:
         result = await _attempt(own, _task(context, assignment.title), assignment.wave)
     if result.blocker:
         return Done("done", result, note=f"{code(result.title)} is blocked.")
+    note = f"{code(result.title)} is done."
     bundle = await (await context.code.clone()).bundle(result.commit, [current_commit(context)])
-    return Done("done", replace(result, bundle=await context.services.records.put_blob(bundle)))
+    return Done("done", replace(result, bundle=await context.services.records.put_blob(bundle)), note=note)
 
 
 def _task(context: Context, title: str) -> Task:

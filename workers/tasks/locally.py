@@ -12,25 +12,25 @@ from workers.local.local import Local
 from workers.local.outcome import Outcome
 from workers.local.place import Place
 from workers.steps.propose import Opened
-from workers.tasks.values import Implemented, TaskPlan
+from workers.tasks.report import opened_for_draft
+from workers.tasks.values import TaskPlan
 from workers.values import Draft, Head
 
 WORKFLOW = "tasks"
-NEXT_WAVE = "implement.assign"
 
 
 async def carry_through(
     local: Local, plan: TaskPlan, file: Path, *, base: str, resume: bool | None, earlier: Sequence[Run]
 ) -> Outcome:
-    """An unfinished run of this list goes on, unless `resume` is False. True retries a blocked task too."""
+    """An unfinished run of this list goes on, unless `resume` is False. True retries a blocked one too."""
     same = (run for run in earlier if run.latest(TaskPlan) == plan and base in ("", subject_of(run).branch))
     last = next(same, None)
     if last and not last.ended and resume is not False:
         return await local.resume(last.id)
     if resume:
-        if last and last.state == "failed" and (last.latest(Implemented) or Implemented()).blocker:
-            return await local.resume(last.id, step=NEXT_WAVE)
-        raise BadInput("No run of this task list is unfinished or has a blocked task. Leave out --resume.")
+        if last and last.state == "failed":
+            return await local.resume(last.id)
+        raise BadInput("No run of this task list is unfinished or blocked. Leave out --resume.")
     await _require_clean(local.place, file)
     inputs: list[Value] = [plan, local.request("run"), Title(plan.pr_title)]
     if unpushed := await _unpushed_tip(local.place, plan.parent_branch, earlier):
@@ -85,7 +85,7 @@ async def _unpushed_tip(place: Place, branch: str, earlier: Sequence[Run]) -> st
 
 async def leave_on_branch(local: Local, run: Run, branch: str, earlier: Sequence[Run]) -> str:
     """Bring the run's commits to the user's own branch. Returns why they are not there, if they are not."""
-    place, draft, opened = local.place, run.latest(Draft), run.latest(Opened)
+    place, draft, opened = local.place, run.latest(Draft), opened_for_draft(run)
     if draft is None or not draft.commit:
         return ""
     commit = opened.commit if opened else draft.commit

@@ -2,13 +2,18 @@
 
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from graphlib import TopologicalSorter
 from heapq import heappop, heappush
 from itertools import takewhile
 
 from workers.tasks.values import Task
 
+Stem = tuple[str, ...]
+
 MAX_AT_ONCE = 4
+MAX_DEPTH = 32
 WILDCARD = re.compile(r"[*?\[{]")
 FILLERS = frozenset(("the", "a", "an", "and", "of", "in", "for", "its", "new"))
 
@@ -54,29 +59,45 @@ def waves(tasks: Sequence[Task]) -> list[list[Task]]:
     return planned
 
 
+@dataclass(frozen=True)
+class _Reach:
+    """What a surface may touch, as sets, so that comparing two takes no longer than reading them."""
+
+    stems: set[Stem]
+    above: set[Stem]
+    """The stems, and every folder that holds one."""
+    words: set[str]
+    areas: set[str]
+    """The words of an area such as "billing service", which may be any path that has one of them."""
+
+    def covers_part_of(self, other: "_Reach") -> bool:
+        return not self.stems.isdisjoint(other.above) or not self.areas.isdisjoint(other.words)
+
+
+@lru_cache(maxsize=256)
+def _reach(surface: tuple[str, ...]) -> _Reach:
+    stems = {_stem(one) for one in surface} or {()}
+    above = {stem[:depth] for stem in stems for depth in range(len(stem) + 1)}
+    return _Reach(stems, above, _words(surface), _words([one for one in surface if not is_path(one)]))
+
+
 def overlap(one: Sequence[str], other: Sequence[str]) -> bool:
-    return not one or not other or any(_meet(first, second) for first in one for second in other)
-
-
-def _meet(one: str, other: str) -> bool:
-    # An area in words, such as "billing service", may be any path that has one of those words.
-    if not (is_path(one) and is_path(other)) and (_words(one) & _words(other)) - FILLERS:
-        return True
-    return all(first == second for first, second in zip(_stem(one), _stem(other), strict=False))
+    first, second = _reach(tuple(one)), _reach(tuple(other))
+    return first.covers_part_of(second) or second.covers_part_of(first)
 
 
 def is_path(surface: str) -> bool:
     return " " not in surface and any(mark in surface for mark in "/.*")
 
 
-def _words(surface: str) -> set[str]:
-    return set(re.findall(r"[^\W_]+", surface.casefold()))
+def _words(surface: Sequence[str]) -> set[str]:
+    return set(re.findall(r"[^\W_]+", " ".join(surface).casefold())) - FILLERS
 
 
-def _stem(surface: str) -> list[str]:
+def _stem(surface: str) -> Stem:
     """The folders and name before any wildcard. Empty for the whole repository."""
-    parts = (part for part in surface.casefold().split("/") if part not in ("", "."))
-    return list(takewhile(lambda part: not WILDCARD.search(part), parts))
+    parts = [part for part in surface.casefold().replace("\\", "/").split("/") if part not in ("", ".")]
+    return tuple(takewhile(lambda part: not WILDCARD.search(part), parts[:MAX_DEPTH]))
 
 
 def outside(surface: Sequence[str], files: Sequence[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """The steps around the two loops that take a task file to a draft change."""
 
 from collections.abc import Mapping
+from itertools import takewhile
 from typing import Any
 
 from msgspec.structs import replace
@@ -20,7 +21,7 @@ from workers.steps.propose import Opened, Proposal
 from workers.steps.push import why_not_push
 from workers.steps.report import counted, footer, standing, tell_in_reply
 from workers.tasks.messages import MAX_LISTED, evidence_text, one_line, review_text
-from workers.tasks.report import Blocker, as_markdown, manual_checks, report_of
+from workers.tasks.report import Blocker, as_markdown, manual_checks, opened_for_draft, report_of
 from workers.tasks.taskfile import MAX_TASKS, TaskEntry, read_task_file
 from workers.tasks.values import (
     Evidence,
@@ -118,7 +119,7 @@ async def begin_tasks(context: Context, arguments: Arguments) -> Done:
 @action("verify-tasks", "passed", "failed", slow=True)
 async def verify_tasks(context: Context, arguments: Arguments) -> Done:
     """Keeps broken code from the reviewers. Where nothing may run, they read it all the same."""
-    evidence = await gather_evidence(context)
+    evidence = await gather_evidence(context, again=True)
     if evidence.passed or not evidence.results or not may_execute(context):
         return Done("passed", evidence, note=evidence_note(evidence))
     return Done("failed", evidence, note=evidence_note(evidence))
@@ -128,7 +129,8 @@ async def verify_tasks(context: Context, arguments: Arguments) -> Done:
 async def describe_tasks(context: Context, arguments: Arguments) -> Done:
     """Writes the title, description and label of a task list's draft change."""
     plan, work, loop = context.need(TaskPlan), context.need(Implemented), context.need(ReviewLoop)
-    stamp = f"Run {context.root.id}"
+    tries = len(context.all(Proposal))
+    stamp = f"Run {context.root.id}" + f", try {tries + 1}" * bool(tries)
     sections = {
         "Tasks": bullets([one_line(one.title) for one in work.commits], MAX_TASKS),
         "Review": review_text(loop),
@@ -150,10 +152,13 @@ async def describe_tasks(context: Context, arguments: Arguments) -> Done:
     return Done("done", proposal)
 
 
-@action("conclude-tasks", "clean", "blocked")
+@action("conclude-tasks", "clean", "blocked", "again")
 async def conclude_tasks(context: Context, arguments: Arguments) -> Done:
-    """Writes a task list's report."""
-    plan, opened = context.need(TaskPlan), context.latest(Opened)
+    """Writes a task list's report. Entered again by a person, it sends the work round within its limits."""
+    here = takewhile(lambda record: record.step == context.run.step, reversed(context.run.history))
+    if any(record.outcome == "blocked" for record in here):
+        return Done("again")
+    plan, opened = context.need(TaskPlan), opened_for_draft(context.run)
     for output in await _as_pushed(context, opened) if opened else [Blocker(_why_unopened(context))]:
         context.run.record("concluded", [output], context.now())
     report = report_of(context.run, plan)

@@ -13,6 +13,7 @@ from workers.steps.propose import Opened, Proposal
 from workers.steps.push import Pushed
 from workers.tasks.messages import MAX_LISTED, evidence_text, finding_line, one_line, reply_line
 from workers.tasks.values import MAX_PASSES, Evidence, Implemented, ReviewLoop, TaskPlan
+from workers.values import Draft
 
 HASH_CHARS = 12
 
@@ -44,9 +45,15 @@ class Report(Struct, frozen=True):
         return [(one.commit, one.title) for one in (*self.work.commits, *fixes)]
 
 
+def opened_for_draft(run: Run) -> Opened | None:
+    """The change, if it holds all of the run's commits."""
+    opened, draft = run.latest(Opened), run.latest(Draft)
+    return opened if opened and (draft is None or draft.commit in ("", opened.source)) else None
+
+
 def report_of(run: Run, plan: TaskPlan) -> Report:
     work, loop = run.latest(Implemented) or Implemented(), run.latest(ReviewLoop)
-    opened, proposal, stopped = run.latest(Opened), run.latest(Proposal), run.latest(Blocker)
+    opened, proposal, stopped = opened_for_draft(run), run.latest(Proposal), run.latest(Blocker)
     blocker = prose(run.problem) or (stopped.text if stopped and not opened else "")
     if open_offer(run):
         blocker = "The guard holds the commits until a person allows them."
@@ -58,7 +65,7 @@ def report_of(run: Run, plan: TaskPlan) -> Report:
     if (pushed := run.latest(Pushed)) and pushed.called_out:
         notes += [f"Worth a look: {line.removeprefix('- ')}" for line in pushed.called_out.split("\n")]
     if not opened:
-        notes.append("Nothing was pushed.")
+        notes.append("The latest commits were not pushed." if run.latest(Opened) else "Nothing was pushed.")
     if plan.tracker_url:
         notes.append(f"Tracker, which was not updated: {one_line(plan.tracker_url)}")
     url, label = (opened.url, proposal.labels[0]) if opened and proposal else ("", "")

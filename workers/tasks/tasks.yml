@@ -10,4 +10,4 @@ steps:
   - {id: review, include: review-loop, next: describe}
   - {id: describe, uses: describe-tasks}
   - {id: open, uses: open-change, next: conclude}
-  - {id: conclude, uses: conclude-tasks, next: {clean: done, blocked: failed}}
+  - {id: conclude, uses: conclude-tasks, max_visits: 10, next: {clean: done, blocked: failed, again: implement}}

@@ -66,10 +66,10 @@ def _may_fix(loop: ReviewLoop) -> bool:
     return loop.passes < loop.allowed and not _stuck(loop)
 
 
-async def gather_evidence(context: Context) -> Evidence:
+async def gather_evidence(context: Context, *, again: bool = False) -> Evidence:
     commands, tip = rules_of(context).verify, current_commit(context)
     checks = await project_checks(context) if commands is None else [Check("verify", one) for one in commands]
-    results = await run_checks(context, tip, checks)
+    results = await run_checks(context, tip, checks, again=again)
     return Evidence(tip, await (await context.code.clone()).tree(tip), tuple(results))
 
 
