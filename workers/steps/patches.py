@@ -28,6 +28,3 @@ def patch_block(patch: bytes) -> str:
     if len(text) > MAX_SHOWN_CHARS:
         return details(f"The first {MAX_SHOWN_CHARS:,} of the patch's {len(text):,} characters", block)
     return details("The patch", block) if text.count("\n") > MAX_UNFOLDED_LINES else block
-
-
-__all__ = ["MAX_SHOWN_CHARS", "legible", "patch_block", "why_unreadable"]

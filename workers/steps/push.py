@@ -134,7 +134,7 @@ async def held_back(context: Context, draft: Draft, verdict: Verdict, barrier: s
 
 async def _secrets_in_history(context: Context, draft: Draft) -> str:
     """A secret that one commit adds and a later one removes is in no patch of the whole, yet is pushed."""
-    if draft.merges:
+    if draft.merges or not draft.in_context:
         return ""
     clone, secrets = await context.code.clone(), context.services.secrets()
     commits = [draft.base, *(entry.sha for entry in await clone.log(draft.base, draft.commit))]
