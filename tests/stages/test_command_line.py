@@ -43,6 +43,21 @@ async def test_a_pipeline_runs_one_command_at_a_time_and_opens_a_change(desk):
     assert FACT in (await desk.run("memory")).out
 
 
+@pytest.mark.parametrize("desk", ["gitlab"], indirect=True)
+async def test_a_launch_hands_the_terminal_back_until_there_is_a_first_commit(desk):
+    await desk.project(empty=True, jobs={})
+    will_do(desk.model)
+    await desk.run("pipeline", "start", "--launch", REQUEST)
+    waiting = [await desk.run("pipeline", "approve") for _ in STAGES][-1]
+    assert (waiting.code, desk.repo.branches) == (3, {})
+    assert "needs a first commit" in waiting.out
+
+    await desk.repo.push(desk.user, "main", {"README.md": "New\n"})
+
+    assert (await desk.run("pipeline", "advance")).code == 0
+    assert await desk.repo.changes[0].read("total.sh") == CODE
+
+
 async def test_without_a_forge_only_approved_work_reaches_the_folder(folder_desk):
     desk = folder_desk
     desk.script_agent(SCRIPT)

@@ -130,6 +130,25 @@ async def test_a_script_that_writes_in_every_stage_changes_nothing_in_those_that
 
 
 @one_forge
+async def test_a_dependency_is_installed_once_the_stage_that_adds_it_is_approved(world):
+    await world.project(
+        {"requirements.txt": "\n"},
+        checks="checks: [{name: test, run: grep -q new ~/installed}]\n",
+        config="setup: cp requirements.txt ~/installed\n",
+    )
+    will(world.model, "plan")
+    will(world.model, "test", {"requirements.txt": "new\n"})
+    will(world.model, "implement")
+    issue = await start(world)
+
+    await approve(world, issue, 2)
+
+    *_, test, implement = world.bot_comments(issue)
+    assert "` failed." in test
+    assert "` passed." in implement
+
+
+@one_forge
 async def test_a_stage_that_fails_says_why_and_continue_tries_it_again(world):
     world.model.will_fail(401)
     will(world.model, "plan")

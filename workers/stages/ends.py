@@ -6,12 +6,13 @@ from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.action import Arguments, Done, Wait, action
 from pipeline_worker.errors import Moot, NeedsPerson
 from pipeline_worker.git.unborn import NO_COMMIT, make_unborn
+from pipeline_worker.model import Value
 from pipeline_worker.stages import Delivered, Work, title_of
 from pipeline_worker.standing import Result, Status
 from pipeline_worker.store.lane import Subject
 from pipeline_worker.text.markdown import code, details, link, prose
 from workers.context import Context
-from workers.local.values import in_place
+from workers.local.values import Handover, in_place, is_local
 from workers.runs import twins_of
 from workers.stages import messages
 from workers.stages.evidence import results_text
@@ -68,7 +69,8 @@ async def _move_onto_first_commit(context: Context, draft: Draft) -> Wait | None
         if now >= context.run.since + GATE_SECONDS:
             raise NeedsPerson(f"The approved work still needs a first commit on {code(subject.branch)}.")
         status = Status(messages.needs_first_commit(subject.branch))
-        news = [status] if status != context.latest(Status) else []
+        news: list[Value] = [status] if status != context.latest(Status) else []
+        news += [Handover()] * is_local(context)  # nobody should have to keep a terminal open for this
         return Wait(now + LOOK_AGAIN_SECONDS, *news, note=f"Waiting for a first commit on {subject.branch}.")
     context.run.record("based", [Head(branch.head)], now)
     clone = await context.code.clone()

@@ -6,8 +6,8 @@ from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.checks import Check, detect_checks
 from pipeline_worker.text.markdown import bullets, code
 from workers.context import Context
-from workers.steps.checkout import current_commit
-from workers.steps.checks import Checked, failures_text, project_checks, run_checks
+from workers.steps.checkout import current_commit, may_execute
+from workers.steps.checks import Checked, failures_text, installs_the_same, project_checks, run_checks
 
 NO_CHECKS = "**I ran nothing**, as I found no checks. `checks` in `.pipeline-worker.yml` can name them."
 
@@ -18,6 +18,13 @@ async def checks_of_work(context: Context) -> list[Check]:
     if checks or context.config.checks is not None:
         return checks
     return await detect_checks(await context.code.clone(), current_commit(context))
+
+
+async def install_approved(context: Context) -> None:
+    """Call it before the turn. Work that a person has approved may bring dependencies of its own."""
+    if context.draft and may_execute(context) and not await installs_the_same(context, context.draft.commit):
+        workspace = await context.code.workspace(context.draft.commit, execute=True)
+        await workspace.prepare(context.config.setup, shared=False)
 
 
 async def check_work(context: Context, commands: Sequence[str]) -> tuple[Checked, ...]:

@@ -38,7 +38,7 @@ def to_remember(facts: Sequence[str]) -> str:
     if not facts:
         return "There is nothing to add to the repository's memory."
     listing = fenced("\n".join(f"- {fact}" for fact in facts))
-    return paragraphs("**Approving adds this to the repository's memory:**", listing)
+    return paragraphs("**For the repository's memory, once approved:**", listing)
 
 
 def guard_objects(findings: str, *, allowable: bool) -> str:
@@ -57,7 +57,7 @@ def needs_first_commit(branch: str) -> str:
     return paragraphs(
         f"**The work is approved, and needs a first commit on {code(branch)} to be opened against.** "
         "The first branch pushed to an empty repository becomes its default, and I never push to that. "
-        "Add any file there, or run this in a clone, and I will go on by myself:",
+        "Add any file there, or run this in a clone, and the work can go on:",
         fenced(f'git commit --allow-empty -m "Start the project"\ngit push origin HEAD:{branch}', "sh"),
     )
 

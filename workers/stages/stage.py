@@ -12,7 +12,7 @@ from pipeline_worker.stages import READ_ONLY, Produced, Ruling, Stage, Work, tit
 from workers.context import Context
 from workers.stages import messages
 from workers.stages.answers import MAX_COMMANDS, Account, Edits, facts_in, shape_for
-from workers.stages.evidence import check_work, results_text
+from workers.stages.evidence import check_work, install_approved, results_text
 from workers.stages.progress import show_progress
 from workers.stages.prompting import instructions_for, material_for
 from workers.stages.values import Written, approved_writing
@@ -41,6 +41,8 @@ async def stage(context: Context, arguments: StageArguments) -> Done:
 
 
 async def _attempt(context: Context, name: Stage) -> Done:
+    if name not in READ_ONLY:
+        await install_approved(context)
     result = await take_turn(
         context,
         ROLES.get(name, "implement"),
