@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that start-up stays quick."""
 
+import gc
 import sys
 
 from cyclopts import App, CycloptsError, Group
@@ -88,8 +89,11 @@ def _with_command(arguments: list[str]) -> list[str]:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    arguments = _with_command(sys.argv[1:] if arguments is None else arguments)
+    if arguments[0] not in COMMANDS["The service"]:
+        gc.set_threshold(100_000)  # collecting while libraries load is a sixth of a short command's time
     try:
-        application()(_with_command(sys.argv[1:] if arguments is None else arguments), exit_on_error=False)
+        application()(arguments, exit_on_error=False)
     except CycloptsError:
         sys.exit(codes.BAD_INPUT)  # it has been printed
     except KeyboardInterrupt:

@@ -72,7 +72,7 @@ class Installer:
         """Where the archive is or would be. It is not evicted during the block."""
         worker = (self._confinement.tools, [index.url for index in self._settings.indexes])
         root = self._confinement.folder
-        folder = root / "setups" / hashlib.sha256(f"{worker}{recipe.key}".encode()).hexdigest()
+        folder = root / "setups" / f"{recipe.key}-{hashlib.sha256(repr(worker).encode()).hexdigest()[:16]}"
         async with folders.in_use(folder):
             yield folder / "setup.tar"
         with folders.locked(folder) as idle, suppress(OSError):

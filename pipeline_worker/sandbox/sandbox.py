@@ -13,11 +13,13 @@ from platformdirs import user_config_path
 
 from pipeline_worker.errors import BadInput
 from pipeline_worker.git import Clone, folders
+from pipeline_worker.git.repository import Repository
 from pipeline_worker.sandbox.checkout import Checkout
 from pipeline_worker.sandbox.confinement import Confinement
 from pipeline_worker.sandbox.inplace import OwnFolder, Snapshots
 from pipeline_worker.sandbox.launch import AsUser, Bubblewrap, JobFolders, Unconfined
 from pipeline_worker.sandbox.protocol import Command, Mode
+from pipeline_worker.sandbox.setup import setup_prefix
 from pipeline_worker.sandbox.spares import Spares
 from pipeline_worker.sandbox.supervise import Supervisor
 from pipeline_worker.sandbox.toolchains import find_tools
@@ -80,6 +82,13 @@ class Sandbox:
     async def close(self) -> None:
         """Remove the spare checkouts now. They also go when the process ends, however it does."""
         await self.spares.close()
+
+    async def forget(self, repo_key: str, cache: Repository) -> None:
+        """Delete the repository's spare checkout and installed dependencies, unless they are in use."""
+        self.spares.forget(cache)
+        root = self._confinement.folder
+        for folder in list(root.glob(f"setups/{setup_prefix(repo_key)}*")):
+            await folders.discard(folder, root / "jobs")
 
     def describe(self) -> str:
         """One line for start-up."""

@@ -65,7 +65,12 @@ async def _key(clone: Clone, commit: str, command: str) -> str:
 
     # With no such file, we cannot tell what the command reads.
     inputs = list(filter(matters, entries)) or entries
-    return hashlib.sha256(b"\0".join([clone.repo_key.encode(), command.encode(), *inputs])).hexdigest()
+    return setup_prefix(clone.repo_key) + hashlib.sha256(b"\0".join([command.encode(), *inputs])).hexdigest()
+
+
+def setup_prefix(repo_key: str) -> str:
+    """Begins the key of each of the repository's recipes, so that what they installed can be found."""
+    return hashlib.sha256(repo_key.encode()).hexdigest()[:24] + "-"
 
 
 def _node(project: Project) -> Iterator[str]:

@@ -46,6 +46,10 @@ class Spares:
             self._running.add(keeper)
             keeper.add_done_callback(self._running.discard)
 
+    def forget(self, cache: Repository) -> None:
+        if cache in self._keepers:
+            self._drop(cache)
+
     async def close(self) -> None:
         for cache in list(self._keepers):
             self._drop(cache)

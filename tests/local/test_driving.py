@@ -2,11 +2,14 @@
 
 import asyncio
 import re
+from unittest.mock import patch
 
 import pytest
 
-from pipeline_worker.errors import Busy
+from pipeline_worker.errors import Busy, RetryLater
+from pipeline_worker.simulator.model.server import KEY
 from tests.local.sample import command
+from workers.context import Context
 from workers.local.progress import Noted
 from workers.values import Draft, Head
 
@@ -151,3 +154,68 @@ async def test_a_decision_counts_only_for_what_was_shown(folder_desk):
     assert (await desk.run("stop")).code == 0
     assert (await desk.run("approve")).code == 2
     assert (await desk.run("status", "--json")).json["state"] == "stopped"
+
+
+async def test_with_the_sandbox_a_program_cannot_write_in_a_turn_that_only_reads(folder_desk, need):
+    desk, _ = folder_desk, need("bwrap")
+    desk.set(local__sandbox="true")
+    desk.script_agent('echo x > "$AGENT_ACCESS.txt"; echo tried')
+
+    assert (await desk.call(command, "reads-first")).code == 0
+    assert [path.name for path in desk.folder.iterdir()] == ["full.txt"]
+
+
+async def test_an_installed_program_works_on_its_own_login_and_its_turn_can_be_replayed(folder_desk, need):
+    desk, _ = folder_desk, need("claude")
+    desk.no_agent()
+    desk.environment |= {"ANTHROPIC_BASE_URL": desk.model.url, "ANTHROPIC_AUTH_TOKEN": KEY}
+    desk.environment["ANTHROPIC_CUSTOM_HEADERS"] = f"x-api-key: {KEY}"  # where the scripted model looks
+    desk.model.will(write={"new.txt": "new\n"}, answer={"summary": "done"})
+
+    ran = await desk.call(command, "think")
+
+    session = re.search(r"replay: claude --resume (\S+)", ran.out)[1]
+    assert (ran.code, (desk.folder / "new.txt").read_text()) == (0, "new\n")
+    assert list(desk.home.glob(f".claude/projects/*/{session}.jsonl"))
+
+
+async def test_a_forge_that_stays_down_pauses_the_run_soon(desk, monkeypatch):
+    await desk.project()
+    monkeypatch.setattr("pipeline_worker.engine.walk.backoff", lambda tries, fault: 0.01)
+
+    async def down(*args):
+        raise RetryLater("The forge is down.")
+
+    async with desk.local() as local:
+        subject = await local.work_subject()
+        with patch.object(Context, "open", down):
+            paused = await local.start("check", subject)
+        assert (paused.state, paused.run.problem) == ("parked", "The forge is down.")
+        assert paused.run.retries < 8
+
+
+async def test_a_new_run_takes_over_from_its_twin_and_leaves_other_runs_alone(folder_desk):
+    folder_desk.script_agent("echo A plan.")
+
+    async with folder_desk.local() as local:
+        subject = await local.work_subject()
+        first, other = await local.start("gated", subject), await local.start("waits", subject)
+        second = await local.start("gated", subject)
+        states = [(await local.outcome(one.run.id)).state for one in (first, other, second)]
+
+    assert states == ["stopped", "parked", "deciding"]
+
+
+async def test_in_a_vast_folder_only_the_top_is_recorded_and_never_our_own_data(folder_desk, monkeypatch):
+    desk = folder_desk
+    desk.set(data_dir=str(desk.folder / "my data"))
+    desk.script_agent("echo x >> top.txt; echo x >> deep/a")
+    desk.write({f"deep/{name}": "" for name in "abcd"})
+
+    async with desk.local() as local:
+        whole = await local.start("think", await local.work_subject())
+        monkeypatch.setattr("pipeline_worker.sandbox.inplace.MAX_FILES", 3)
+        top = await local.start("think", await local.work_subject())
+
+    assert whole.run.latest(Draft).files == ("deep/a", "top.txt")
+    assert top.run.latest(Draft).files == ("top.txt",)

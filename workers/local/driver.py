@@ -1,6 +1,7 @@
 """Drives one run, and those that it starts, until they need a person or end. It stands in for the queue."""
 
 import asyncio
+import copy
 import dataclasses
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack
@@ -8,6 +9,7 @@ from typing import cast
 
 from msgspec.structs import replace
 
+from pipeline_worker.engine.action import Action
 from pipeline_worker.engine.run import Output, Run, new_run_id
 from pipeline_worker.errors import Busy
 from pipeline_worker.standing import open_offer
@@ -15,11 +17,11 @@ from pipeline_worker.store.lane import Lane, Signal, Subject
 from pipeline_worker.store.lanes import Lanes, Lease
 from pipeline_worker.store.runs import RunView
 from workers.catalogue import Catalogue
-from workers.context import subject_of
+from workers.context import Context, subject_of
 from workers.local.claims import Claims
 from workers.local.forges import Overlay
 from workers.local.outcome import Gate, gate_of, hands_over
-from workers.local.progress import Listener, Tracker
+from workers.local.progress import BEGAN, Listener, Tracker
 from workers.local.values import Family, Started
 from workers.queue.shift import Shift
 from workers.services import Services
@@ -64,7 +66,8 @@ class Driver:
     def __init__(
         self, services: Services, catalogue: Catalogue, subject: Subject, started: Started, listen: Listener
     ) -> None:
-        self._lanes, self._catalogue, self._listen = services.lanes, catalogue, listen
+        self._lanes, self._catalogue, self._listen = services.lanes, copy.copy(catalogue), listen
+        self._catalogue.admissions = [*catalogue.admissions, self._notice_step]
         adopting = cast(Lanes, _Adopting(services.lanes, self._adopt))
         self._services = dataclasses.replace(services, lanes=adopting)
         self._subject, self._started, self._id = subject, started, started.family
@@ -162,6 +165,14 @@ class Driver:
             await Shift(self._services, self._catalogue, lease).work()
         finally:
             glancing.cancel()
+
+    async def _notice_step(self, context: Context, action: Action[Context]) -> None:
+        run, root = context.run, context.root
+        if action.slow and run is not root and run.workflow is root.workflow and root.id in self._trackers:
+            tracker = self._trackers[root.id]
+            run.record(BEGAN, (), context.now())
+            for event in (*tracker.news(root), *tracker.beside(root, run.step, context.now())):
+                self._listen(event)
 
     async def _glance(self, lane: Lane) -> None:
         """A step may record much between two saves."""

@@ -95,7 +95,9 @@ class Local:
         started = Started(str(self.place.folder), self.place.branch, id, self.snapshots is not None)
         given = (subject, started, *await self._snapshot(), *inputs)
         run = Run.start(id, chosen, map(Output.of, given), now())
-        await self._retire_twins(run)
+        for twin in (await self.services.lanes.peek(subject)).runs:
+            if twin.workflow.name == chosen.name and not twin.ended and twin.latest(Started):
+                await self._retire(twin, "A newer command took over.")
 
         def add(lane: Lane) -> None:
             lane.forget(Attempts)
@@ -114,30 +116,30 @@ class Local:
             if step:
                 run.step, run.children = step, []
             lane.forget(Attempts)
-            # A run that it started may be what it waits for.
-            for each in [one for one in lane.runs if one is not run and one.state == "parked"]:
-                each.resume(now)
             if halted or step:
                 run.resume(now)
             run.retries, run.crashes = min(run.retries, 1), 0
             run.state, run.report_at = "running", None
             return ""
 
+        if not (step or outputs):  # what holds it up may be a run that it started
+            run_id = (await self.outcome(run_id)).run.id
         return await self.change(run_id, take_up)
 
     async def decide(self, run_id: str, decision: Decision) -> Outcome:
         return await self.change(run_id, lambda _, run: self._decide(run, decision))
 
     async def stop(self, run_id: str) -> Outcome:
-        def halt(lane: Lane, run: Run) -> str:
-            if run.ended:
-                return f"The run {run.id} has ended already: it is {run.state}."
-            self._hush(run, "You stopped it.")
-            return ""
+        """With all that it started."""
+        family = [one.run for one in await self.history.family(await self.history.get(run_id))]
+        if all(run.ended for run in family):
+            raise BadInput(f"The run {run_id} has ended already.")
+        for run in family:
+            if not run.ended:
+                await self._retire(run, "You stopped it.")
+        return await self.outcome(run_id)
 
-        return await self.change(run_id, halt, go_on=False)
-
-    async def change(self, run_id: str, edit: Callable[[Lane, Run], str], *, go_on: bool = True) -> Outcome:
+    async def change(self, run_id: str, edit: Callable[[Lane, Run], str]) -> Outcome:
         """Edit a stored run, and drive it on. What `edit` returns is raised as a refusal."""
         stored = await self.history.get(run_id)
         if subject_of(stored).repo.key != self.repo.key or not await self.services.runs.view(stored.id):
@@ -152,19 +154,19 @@ class Local:
             if run not in lane.runs:
                 lane.runs.append(run)
 
-        return await self._drive(stored, apply, go_on=go_on)
+        return await self._drive(stored, apply)
 
     async def outcome(self, run_id: str) -> Outcome:
         return await self.history.foremost(await self.history.get(run_id))
 
-    async def _drive(self, run: Run, edit: Edit, *, go_on: bool = True) -> Outcome:
+    async def _drive(self, run: Run, edit: Edit) -> Outcome:
         started, forge = _started(run), self.forge
         head = run if started.family == run.id else await self.history.get(started.family)
         if isinstance(forge, NoForge):
             forge.head = head.all(Head)[0].sha
         self.driving = head.id
         driver = Driver(self.services, self.catalogue, subject_of(head), started, self.listen)
-        await driver.drive(subject_of(run), edit, self._answer, go_on=go_on)
+        await driver.drive(subject_of(run), edit, self._answer)
         return await self.outcome(head.id)
 
     async def _answer(self, gate: Gate) -> Edit | None:
@@ -184,21 +186,16 @@ class Local:
         )
         return decide([run], request, now, now)
 
-    def _hush(self, run: Run, reason: str) -> None:
-        run.record("hushed", [Hushed()], self.services.now())
-        run.stop(reason, self.services.now())
+    async def _retire(self, run: Run, reason: str) -> None:
+        """Stop it, and those of its family that share its lane."""
 
-    async def _retire_twins(self, new: Run) -> None:
-        """Left unfinished, an earlier run of the same workflow there would only be stale."""
-        for run in (await self.services.lanes.peek(subject_of(new))).runs:
-            if run.workflow.name == new.workflow.name and not run.ended and run.latest(Started):
+        def halt(lane: Lane) -> None:
+            for one in [one for one in lane.runs if not one.ended]:
+                one.record("hushed", [Hushed()], self.services.now())
+                one.stop(reason, self.services.now())
 
-                def retire(lane: Lane, id: str = run.id) -> None:
-                    for twin in (one for one in lane.runs if one.id == id):
-                        self._hush(twin, "A newer command took over.")
-
-                driver = Driver(self.services, self.catalogue, subject_of(run), _started(run), lambda _: None)
-                await driver.drive(subject_of(run), retire, self._answer, go_on=False)
+        driver = Driver(self.services, self.catalogue, subject_of(run), _started(run), lambda _: None)
+        await driver.drive(subject_of(run), halt, self._answer, go_on=False)
 
     async def _snapshot(self) -> list[Head]:
         if self.snapshots is None:

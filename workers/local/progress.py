@@ -9,6 +9,9 @@ from pipeline_worker.engine.workflow import ENDINGS, EXHAUSTED, Step, Workflow
 from pipeline_worker.standing import Title
 from workers.steps.agent import TurnTaken
 
+BEGAN = "began"
+"""The outcome of a record that only marks the time."""
+
 
 @dataclass(frozen=True)
 class RunBegan:
@@ -82,6 +85,10 @@ class Tracker:
             self._restarts, self._read, self._began = run.restarts, {}, {}
         return list(self._of(run, ""))
 
+    def beside(self, run: Run, step: str, now: float) -> list[Progress]:
+        """A step has begun side by side with others. The run knows of it only once it has ended."""
+        return list(self._begin(run.workflow, "", step, now))
+
     def _of(self, run: Run, prefix: str) -> Iterator[Progress]:
         for record in run.history[self._read.get(run.id, 1) :]:
             # Children's records join their parent's, and live they have been seen already.
@@ -95,25 +102,29 @@ class Tracker:
         if not run.children:
             self._read = {id: count for id, count in self._read.items() if not id.startswith(f"{run.id}.")}
 
-    def _begin(self, workflow: Workflow, prefix: str, id: str) -> Iterator[Progress]:
+    def _begin(self, workflow: Workflow, prefix: str, id: str, at: float = 0) -> Iterator[Progress]:
         step, scope, parent = _locate(workflow, id, prefix)
-        if step is None or prefix + id in self._began or getattr(step, "schedule", None):
+        if step is None or prefix + id in self._began or step.schedule:
             return
         if parent and not prefix:
             yield from self._begin(workflow, "", parent)
-        at = self._began[prefix + id] = max(self._since.get(scope, 0), self._began.get(parent, self._now))
-        yield StepBegan(self._id, at, prefix + id, getattr(step, "title", "") or step.id, parent)
+        at = self._began[prefix + id] = at or max(
+            self._since.get(scope, 0), self._began.get(parent, self._now)
+        )
+        yield StepBegan(self._id, at, prefix + id, step.title or step.id, parent)
 
     def _recorded(self, workflow: Workflow, record: Record, prefix: str) -> Iterator[Progress]:
         name, (step, scope, _) = prefix + record.step, _locate(workflow, record.step, prefix)
-        yield from self._begin(workflow, prefix, record.step)
+        yield from self._begin(workflow, prefix, record.step, record.at * (record.outcome == BEGAN))
         for turn in (one.read(TurnTaken) for one in record.outputs if one.type == TurnTaken.__name__):
             replay = turn.replay or f"pipeline-worker transcript {self._id}"
             yield TurnEnded(self._id, record.at, name, turn.agent, turn.seconds, turn.usage, replay)
         if step and record.outcome in (*step.next, *ENDINGS, EXHAUSTED):
             self._since[scope] = record.at
-            if not getattr(step, "schedule", None):
-                failed = "failed" in (record.outcome, step.next.get(record.outcome))
+            if not step.schedule:
+                exit = step.exits.get(record.outcome)
+                ways = (record.outcome, step.next.get(record.outcome, "failed"))
+                failed = not exit.passed if exit else record.outcome != "done" and "failed" in ways
                 seconds = max(record.at - self._began.pop(name), 0)
                 yield StepEnded(
                     self._id, record.at, name, record.outcome, record.note, seconds, failed, record.outputs
@@ -121,6 +132,12 @@ class Tracker:
                 return
         if record.note:
             yield Noted(self._id, record.at, name, record.outcome, record.note)
+
+
+def step_of(run: Run) -> str:
+    """Where it stands. A step that only picks the next one means nothing to people."""
+    named = {step.id for step in run.workflow.steps if not step.schedule}
+    return next((id for id in (run.step, *(one.step for one in reversed(run.history))) if id in named), "")
 
 
 def timeline(run: Run) -> list[Progress]:

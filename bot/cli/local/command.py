@@ -12,8 +12,7 @@ from typing import NoReturn
 
 from bot.cli.local import codes
 from bot.cli.local.console import Console
-from bot.cli.local.documents import in_full, print_json
-from bot.cli.stored import printable
+from bot.cli.local.documents import fail, in_full, print_json
 from pipeline_worker.errors import Problem
 from pipeline_worker.logs import configure_logging
 from pipeline_worker.settings import Settings
@@ -56,19 +55,13 @@ def carry_out(
     code = codes.SIGNALLED + command.signal if command.signal else code
     if outcome:
         console.conclude(outcome, resumable=history)
+        if "operator's log" in outcome.run.problem:
+            console.say(f"That log is {log_file(settings)}.")
         if settings.local.completion_sound and not command.signal:
             console.ring()
     if json:
         state = {"state": "interrupted" if command.signal else "done"}
         print_json((in_full(outcome) if outcome else state) | console.reported | {"exit_code": code})
-    sys.exit(code)
-
-
-def fail(problem: Problem, *, json: bool) -> NoReturn:
-    code = codes.of_problem(problem)
-    print(f"pipeline-worker: {printable(str(problem))}", file=sys.stderr)
-    if json:
-        print_json({"state": "error", "error": str(problem), "exit_code": code})
     sys.exit(code)
 
 

@@ -128,6 +128,9 @@ class Console:
         loop.add_reader(terminal, typed.set)
         try:
             await typed.wait()
+        except asyncio.CancelledError:
+            self.say("")
+            raise
         finally:
             loop.remove_reader(terminal)
         line = os.read(terminal, 65536)

@@ -1,20 +1,35 @@
 """Runs as `--json` gives them."""
 
-import json
+import sys
 from datetime import UTC, datetime
-from typing import Any
+from json import dumps
+from typing import Any, NoReturn
 
+from msgspec import to_builtins
+
+from bot.cli.local import codes
+from bot.cli.stored import printable
 from pipeline_worker.agents.protocol import Usage
+from pipeline_worker.errors import Problem
+from pipeline_worker.stages import pipeline_of
 from pipeline_worker.standing import Result, Status, Title
 from workers.context import subject_of
 from workers.local.history import branches_of
 from workers.local.outcome import Outcome
-from workers.local.progress import Noted, StepBegan, StepEnded, TurnEnded, timeline
+from workers.local.progress import Noted, StepBegan, StepEnded, TurnEnded, step_of, timeline
 
 
 def print_json(document: object) -> None:
     """In ASCII, so that no stored character reaches a terminal as it is."""
-    print(json.dumps(document, indent=2, default=str).replace("\x7f", "\\u007f"), flush=True)
+    print(dumps(document, indent=2, default=str).replace("\x7f", "\\u007f"), flush=True)
+
+
+def fail(problem: Problem, *, json: bool) -> NoReturn:
+    code = codes.of_problem(problem)
+    print(f"pipeline-worker: {printable(str(problem))}", file=sys.stderr)
+    if json:
+        print_json({"state": "error", "error": str(problem), "exit_code": code})
+    sys.exit(code)
 
 
 def summary(outcome: Outcome) -> dict[str, Any]:
@@ -25,7 +40,7 @@ def summary(outcome: Outcome) -> dict[str, Any]:
         "workflow": run.workflow.name,
         "title": title.text if title else "",
         "state": outcome.state,
-        "step": run.step,
+        "step": step_of(run),
         "problem": run.problem,
         "result": result.kind if result else "",
         "repository": subject.repo.path,
@@ -48,11 +63,16 @@ def in_full(outcome: Outcome) -> dict[str, Any]:
         "text": gate.text,
         "patch": gate.patch,
     }
-    return summary(outcome) | {
-        "status": status.text if status else "",
-        "gate": asking,
-        "steps": _steps(outcome),
-    }
+    stages = pipeline_of(outcome.run)
+    return (
+        summary(outcome)
+        | ({"pipeline": to_builtins(stages)} if stages else {})
+        | {
+            "status": status.text if status else "",
+            "gate": asking,
+            "steps": _steps(outcome),
+        }
+    )
 
 
 def _steps(outcome: Outcome) -> list[dict[str, Any]]:

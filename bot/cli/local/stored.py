@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TypeVar
 
-from bot.cli.local.command import fail
+from bot.cli.local.documents import fail
 from pipeline_worker.errors import Problem
 from pipeline_worker.settings.load import load_settings
 from workers.local.history import History, open_history

@@ -28,6 +28,8 @@ WIDEST = 100
 class _Node:
     began: StepBegan
     ended: StepEnded | None = None
+    waiting: str = ""
+    """For what. It is of no interest once the step has ended."""
     details: list[Text] = field(default_factory=list)
     children: list["_Node"] = field(default_factory=list)
 
@@ -59,6 +61,8 @@ class StepTree:
         if isinstance(event, TurnEnded):
             self._usage += event.usage
             node.details += [Text(turn_facts(event), "dim"), Text(f"↳ {one_line(event.replay)}", "dim cyan")]
+        elif isinstance(event, Noted) and event.kind == "waiting":
+            node.waiting = one_line(event.note)
         elif event.note:
             node.details.append(Text(one_line(event.note)))
         if isinstance(event, StepEnded):
@@ -130,7 +134,7 @@ class StepTree:
         row = Table.grid(padding=(0, 2))
         row.add_row(name, Text(duration(ended.seconds if ended else now - node.began.at), "dim"))
         yield Padding(row, (0, 0, 0, 2 * depth), expand=False)
-        for detail in list(node.details):
+        for detail in [*node.details, *[Text(node.waiting)] * bool(node.waiting and not ended)]:
             yield Padding(detail, (0, 0, 0, 2 * depth + 4), expand=False)
         for child in list(node.children):
             yield from self._rows(child, depth + 1, moving=moving)

@@ -4,9 +4,11 @@ import re
 
 from bot.cli.stored import printable
 from pipeline_worker.agents.protocol import Usage
+from pipeline_worker.agents.roster import NO_MODEL
 from pipeline_worker.standing import Status
+from workers.local.discovery import PROGRAMS
 from workers.local.outcome import Gate, Outcome
-from workers.local.progress import Noted, Progress, RunBegan, StepBegan, StepEnded, TurnEnded
+from workers.local.progress import Noted, Progress, RunBegan, StepBegan, StepEnded, TurnEnded, step_of
 from workers.steps.report import cost
 
 DIGEST_SHOWN = 12
@@ -21,7 +23,7 @@ STATES = {
     "running": "Running",
 }
 _FENCE = re.compile(r"^(`{3,})[^\n]*\n.*?^\1$", re.MULTILINE | re.DOTALL)
-_FOR_BROWSERS = re.compile(r"</?(?:sub|details|summary)>|<!--.*?-->", re.DOTALL)
+_FOR_BROWSERS = re.compile(r"</?(?:sub|details|summary)>")
 
 
 def duration(seconds: float) -> str:
@@ -72,7 +74,7 @@ def line_for(event: Progress) -> str:
 
 def headline(outcome: Outcome) -> str:
     run = outcome.run
-    where = "" if outcome.state == "done" else f" at {run.step}"
+    where = f" at {step_of(run)}" if step_of(run) and outcome.state != "done" else ""
     facts = [f"run {run.id}", duration(run.history[-1].at - run.history[0].at), spent(outcome.usage)]
     return one_line(f"{STATES[outcome.state]}{where} ({', '.join(filter(None, facts))})")
 
@@ -81,7 +83,8 @@ def account(outcome: Outcome) -> str:
     """What the run has to say, in Markdown. A gate's text is shown with the gate."""
     run, status = outcome.run, outcome.run.latest(Status)
     if outcome.state in ("parked", "stopped"):
-        return for_terminal(run.problem)
+        programs = f" Or install one of {', '.join(PROGRAMS)}, and log in to it."
+        return for_terminal(run.problem) + programs * (run.problem == NO_MODEL)
     if outcome.state in ("deciding", "interrupted") or status is None or status.offer:
         return ""
     return for_terminal(status.text)
