@@ -50,7 +50,7 @@ class Draft(Value):
     summary: str = ""
     message: str = ""
     in_context: str = ""
-    """The key of the same patch with enough lines around it for the guard."""
+    """The key of the same patch with enough lines around it for the guard. Empty for a person's own work."""
     merges: str = ""
     """The second parent, for a merge."""
 

@@ -53,7 +53,7 @@ _FAILURES: tuple[tuple[str, type[Problem], str], ...] = (
 async def fetch_commits(
     repository: Repository, source: RemoteSource, commits: Sequence[str], depth: int | None = None
 ) -> None:
-    await _fetch(repository, source, commits, depth)
+    await fetch(repository, source, commits, depth)
     for commit in commits:
         _remember(repository, commit)
 
@@ -63,7 +63,7 @@ async def fetch_branch(
 ) -> str:
     # A ref of its own, so that concurrent fetches never contend for a lock.
     landing = f"refs/seen/{uuid.uuid4().hex}"
-    await _fetch(repository, source, [f"{branch_ref(name)}:{landing}"], depth)
+    await fetch(repository, source, [f"{branch_ref(name)}:{landing}"], depth)
     head = (repository.folder / landing).read_text().strip()
     _remember(repository, head)
     (repository.folder / landing).unlink(missing_ok=True)
@@ -97,8 +97,8 @@ def _remember(repository: Repository, commit: str) -> None:
     repository.write(f"refs/seen/{commit}", f"{commit}\n")
 
 
-async def _fetch(
-    repository: Repository, source: RemoteSource, wanted: Sequence[str], depth: int | None
+async def fetch(
+    repository: Repository, source: RemoteSource, wanted: Sequence[str], depth: int | None = None
 ) -> None:
     options = (*_FETCH, f"--depth={depth}") if depth else _FETCH
     outcome = await _talk(repository, source, options, wanted)

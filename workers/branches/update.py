@@ -36,8 +36,14 @@ async def _marked(context: Context, tree: str, paths: tuple[str, ...]) -> list[s
     return [path for path, content in contents.items() if CONFLICT_MARKER.search(content)]
 
 
-def _subject(context: Context) -> str:
-    return f"Merge {context.change.target} into {context.change.branch}"
+async def merge_into_draft(
+    context: Context, other: str, subject: str
+) -> tuple[Draft, tuple[str, ...], list[str]]:
+    """The merge, the files in conflict, and those of them with no markers for an agent to work from."""
+    merged = await (await context.code.clone()).merge(context.head, other)
+    unmarked = sorted(set(merged.conflicts) - set(await _marked(context, merged.tree, merged.conflicts)))
+    draft = await make_draft(context, merged.tree, subject, merges=other, against=merged.tree)
+    return draft, merged.conflicts, unmarked
 
 
 @action("merge-target", "conflicts", "clean", "current", "impossible", slow=True)
@@ -51,15 +57,12 @@ async def merge_target(context: Context, arguments: Arguments) -> Done:
         return Done("current", messages.up_to_date(target))
     if signed:
         return Done("impossible", messages.cannot_update(UNSIGNED_MERGE))
-    merged = await fetched.clone.merge(context.head, fetched.target)
-    if unmarked := sorted(set(merged.conflicts) - set(await _marked(context, merged.tree, merged.conflicts))):
+    subject = f"Merge {target} into {context.change.branch}"
+    draft, conflicts, unmarked = await merge_into_draft(context, fetched.target, subject)
+    if unmarked:
         return Done("impossible", messages.needs_person(target, unmarked))
-    draft = await make_draft(
-        context, merged.tree, _subject(context), merges=fetched.target, against=merged.tree
-    )
-    if merged.conflicts:
-        note = f"Merging {code(target)} conflicts in {listed(merged.conflicts)}."
-        return Done("conflicts", draft, note=note)
+    if conflicts:
+        return Done("conflicts", draft, note=f"Merging {code(target)} conflicts in {listed(conflicts)}.")
     return Done("clean", draft)
 
 
@@ -78,7 +81,7 @@ async def resolve_conflicts(context: Context, arguments: Arguments) -> Done:
         merged.tree, await (await context.code.checkout()).snapshot(), merged.conflicts
     )
     draft = await make_draft(
-        context, tree, _subject(context), explanation, merges=earlier.merges, against=merged.tree
+        context, tree, earlier.summary, explanation, merges=earlier.merges, against=merged.tree
     )
     if left := await _marked(context, tree, merged.conflicts):
         return Done(

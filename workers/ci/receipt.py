@@ -16,6 +16,7 @@ from workers.steps.checks import Verdict
 from workers.steps.guard import Objection
 from workers.steps.push import Pushed
 from workers.steps.report import Told, footer, listed, standing, tell_in_status_comment
+from workers.steps.wording import for_its_reader
 from workers.values import Draft
 
 MAX_CAUSES = 3
@@ -41,7 +42,7 @@ async def report_ci(context: Context, arguments: Arguments) -> Done:
         account = await receipt(context)
         if account and run.state == "stopped" and context.change.head != context.head:
             headline += f" {messages.about_old_head(context.head)}"
-        await tell_in_status_comment(context, paragraphs(headline, account))
+        await tell_in_status_comment(context, paragraphs(for_its_reader(context, headline), account))
         context.keep(Speaker(max(began, speaker.began)))
     return Done()
 

@@ -11,6 +11,7 @@ from workers.ci import messages
 from workers.ci.attempts import tried_patches
 from workers.ci.diagnosis import Diagnosis, Flake, Handled, Red, Reran, failed_jobs, is_news
 from workers.context import Context
+from workers.local.values import is_local
 from workers.runs import twins_of
 from workers.steps.push import Pushed
 from workers.steps.report import listed
@@ -144,7 +145,7 @@ async def change_in_ci(context: Context) -> Done | None:
 async def wait_for_rerun(context: Context, arguments: Arguments) -> Done | Wait:
     """After we have given up. If a person's rerun passes, our comment is out of date and we know a flake."""
     deadline = context.run.since + LINGER_SECONDS
-    if context.now() >= deadline:
+    if context.now() >= deadline or is_local(context):  # there, somebody is waiting for the run to end
         return Done("nothing")
     return await change_in_ci(context) or Wait(deadline)
 

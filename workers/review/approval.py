@@ -8,11 +8,13 @@ from pipeline_worker.model import Change
 from pipeline_worker.text.markdown import prose
 from workers.branches.merge import LastPush
 from workers.context import Context
+from workers.local.values import is_local
 from workers.repository import Repository
 from workers.review.conclusion import Conclusion, conclusion_of
 from workers.review.discussions import open_threads
 from workers.review.findings import our_threads
 from workers.review.rules import Case, Record, objection, objection_on_record
+from workers.review.scope import Scope
 from workers.review.values import Approved, Plan, Ruling
 from workers.trust import is_writer
 from workers.values import Seen
@@ -22,7 +24,7 @@ from workers.values import Seen
 async def approve(context: Context, arguments: Arguments) -> Done:
     """The rules are applied here, to what the turns produced, so that no workflow can go round them."""
     review, identity = conclusion_of(context), await context.forge.identity()
-    if review.verdict != "clean":
+    if review.verdict != "clean" or not (context.latest(Scope) or Scope()).approves:
         return Done("withheld")
     touched = [path for file in await context.code.diff() for path in (file.path, file.old_path)]
     seen = context.latest(Seen)
@@ -45,6 +47,8 @@ async def approve(context: Context, arguments: Arguments) -> Done:
     # A push can land between our look at the head and the forge's taking the approval.
     if await _withdraw_if_stale(context, await context.forge.change(context.change.number)):
         raise Superseded("The head or the target changed as I approved.")
+    if is_local(context):  # nothing here would see a push
+        return _ruled(True, f"**Approved** {context.head[:7]}.")
     return _ruled(True, "**Approved.** I will withdraw that if the head or the target changes.")
 
 

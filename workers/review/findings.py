@@ -53,6 +53,8 @@ class Finding(Value):
     """`resolved` on the forge, which is how a person dismisses it; `waived` if that was the change's own
     author; or found `fixed` by a later review."""
     url: str = ""
+    edited: str = ""
+    """A person's own text for the whole comment."""
 
     @property
     def spot(self) -> tuple[str, str]:

@@ -25,7 +25,7 @@ def line_comment(finding: Finding, dialect: Dialect) -> str:
     suggestion = (
         fenced(finding.suggestion, dialect.suggestion_info(anchor)) if anchor and finding.suggestion else ""
     )
-    return paragraphs(_title(finding), prose(finding.body, MAX_BODY), suggestion)
+    return finding.edited or paragraphs(_title(finding), prose(finding.body, MAX_BODY), suggestion)
 
 
 def reply(point: Point, thread: Thread) -> str:
@@ -42,10 +42,18 @@ def summary(
         ruling,
         *_gaps(review),
         _earlier(review),
-        *(paragraphs(_title(one), f"At {_where(one)}.", prose(one.body, MAX_BODY)) for one in unanchored),
-        details(f"{len(over_cap)} more, over `review.max_comments`", _bullets(over_cap)) if over_cap else "",
+        *map(_in_summary, unanchored),
+        details(f"{len(over_cap)} more, over `review.max_comments`", findings_list(over_cap))
+        if over_cap
+        else "",
         _not_read(review.plan.left_out | review.unread),
     )
+
+
+def _in_summary(finding: Finding) -> str:
+    if finding.edited:
+        return paragraphs(f"At {_where(finding)}:", finding.edited)
+    return paragraphs(_title(finding), f"At {_where(finding)}.", prose(finding.body, MAX_BODY))
 
 
 def headline(review: Conclusion) -> str:
@@ -95,7 +103,7 @@ def _earlier(review: Conclusion) -> str:
     confirmed = [link(str(number), point.url) for number, point in enumerate(review.judged("confirm"), 1)]
     return paragraphs(
         f"Earlier findings: {', '.join(filter(None, tally))}." * any(tally),
-        f"Still open:\n\n{_bullets(review.still_open)}" * bool(review.still_open),
+        f"Still open:\n\n{findings_list(review.still_open)}" * bool(review.still_open),
         f"Confirmed threads: {', '.join(confirmed[:MAX_LISTED])}." * bool(confirmed),
     )
 
@@ -116,6 +124,6 @@ def _where(finding: Finding) -> str:
     return code(visible(finding.path) + f":{finding.line}" * (finding.line > 0))
 
 
-def _bullets(findings: Sequence[Finding]) -> str:
+def findings_list(findings: Sequence[Finding]) -> str:
     rows = [f"{_where(one)}: {link(one.title, one.url) if one.url else prose(one.title)}" for one in findings]
     return bullets(rows, MAX_LISTED)

@@ -20,9 +20,11 @@ from workers.review.approval import confirm_reviewed, withdraw
 from workers.review.conclusion import Conclusion, conclusion_of
 from workers.review.findings import our_threads
 from workers.review.rounds import instructed
+from workers.review.scope import Round
 from workers.review.values import Approved, Covered, Point, Reviewed, Rounds, Ruling
 from workers.steps.report import Told, footer
 from workers.steps.threads import answer_key, thread_holding
+from workers.steps.wording import for_its_reader
 
 MAX_REMEMBERED = 300
 
@@ -68,7 +70,8 @@ async def _post(
     lines = {
         one.key: LineComment(one.anchor, messages.line_comment(one, dialect)) for one in shown if one.anchor
     }
-    receipt = await footer(context)
+    round = context.latest(Round)
+    receipt = await footer(context, f"round {round.number}" if round else "")
 
     async def post() -> None:
         unanchored = [finding for finding in shown if finding.key not in lines]
@@ -76,7 +79,7 @@ async def _post(
             messages.summary(review, context.head, ruling, unanchored, over_cap), notice, receipt
         )
         key = f"review:{context.root.id}:{context.root.restarts}"
-        await context.writes.ensure_review(context.change, threads, key, text, lines)
+        await context.writes.ensure_review(context.change, threads, key, for_its_reader(context, text), lines)
 
     try:
         await post()
@@ -127,7 +130,7 @@ def _memory(
 ) -> Reviewed:
     plan = review.plan
     earlier = [replace(one, state="fixed") if one in review.fixed else one for one in plan.earlier]
-    new = [replace(one, body="", anchor=None, suggestion="") for one in review.findings]
+    new = [replace(one, body="", anchor=None, suggestion="", edited="") for one in review.findings]
     # An open finding blocks approval, so it is never the one to forget.
     findings = sorted([*earlier, *new], key=lambda finding: finding.state == "open")
     kept = max(MAX_REMEMBERED, len(review.still_open) + len(new))

@@ -20,7 +20,7 @@ class Objection(Value):
 
 async def inspect(context: Context, draft: Draft) -> Verdict:
     async def run() -> Verdict:
-        if not draft.files:
+        if not (draft.files and draft.in_context):
             return Verdict()
         patch = await context.services.records.blob(draft.in_context)
         protected, secrets = context.config.protected, context.services.secrets()

@@ -9,6 +9,7 @@ from pipeline_worker.forge.markers import is_ours, key_of
 from pipeline_worker.model import Comment, CommentRef, Thread, User
 from pipeline_worker.text.markdown import code, link
 from workers.context import Context
+from workers.local.values import is_local
 from workers.routing.commands import names_of, parse_command, preamble
 from workers.steps.agent import section
 from workers.trust import is_writer
@@ -101,4 +102,14 @@ async def _is_trusted(context: Context, comment: Comment, us: User) -> bool:
         login.casefold().removeprefix("@") for login in context.config.trusted_bots
     }:
         return True
+    if is_local(context) and await context.once(
+        ("installed", author.id), lambda: _is_installed(context, author)
+    ):
+        return True
     return await context.once(("writer", author.id), lambda: is_writer(context.forge, author))
+
+
+async def _is_installed(context: Context, author: User) -> bool:
+    """A bot that somebody has let in, as an App or as a member. The command line needs no list of those."""
+    forge = context.forge
+    return await forge.is_bot(author) and (author.login.endswith("[bot]") or await forge.can_write(author))

@@ -1,0 +1,1 @@
+from tests.local.harness import desk  # noqa: F401

@@ -1,0 +1,254 @@
+"""`run`, `resume`, `review` and `fix`, for any front end. Steps reach `local.listen`; other news, `say`."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from pipeline_worker.engine.run import Run, new_run_id
+from pipeline_worker.errors import BadInput, Busy, Problem
+from pipeline_worker.git.repository import branch_ref
+from pipeline_worker.model import Change, Value
+from pipeline_worker.standing import Title
+from pipeline_worker.store.lane import Subject
+from workers.context import subject_of
+from workers.local.local import Local
+from workers.local.outcome import Outcome
+from workers.ship.capture import capture, changes, save
+from workers.ship.home import Home
+from workers.ship.intent import branch_name
+from workers.ship.kept import discard, kept_folder
+from workers.ship.picking import Choosing, Menu, Picked
+from workers.ship.publishing import carried
+from workers.ship.target import resolve_target
+from workers.ship.values import Captured, Intent, Landed, Published, SecretsAllowed, Shipment, Work
+from workers.steps.propose import Opened
+from workers.steps.report import counted
+from workers.values import Head, OnBranch, Seen
+
+SHIPPING = ("ship", "land", "tidy")
+Say = Callable[[str], None]
+Picker = Callable[[Menu], Awaitable[Picked]]
+
+
+async def run(
+    local: Local,
+    say: Say,
+    *,
+    ticket: str = "",
+    target: str = "",
+    branch: str = "",
+    allow_secrets: bool = False,
+) -> Outcome | None:
+    """None if there is nothing uncommitted."""
+    place, ticket = local.place, ticket.strip()
+    name = _checked(branch) or place.branch
+    captured, change = await asyncio.gather(capture(place), _open_change(local, name))
+    for warning in captured.warnings:
+        say(warning)
+    if not (changed := await changes(place, captured.head, captured.files)):
+        say("Nothing to ship: you have no uncommitted changes. `resume` takes up a pushed branch.")
+        return None
+    if change and target not in ("", change.target):
+        say(f"Ignoring --target: {change.url} is open, and is for {change.target}.")
+    if not (change or branch):
+        branch_name(local.settings.local.branch_pattern, "chore", ticket, "name")
+    target = change.target if change else await resolve_target(local, target, captured.head)
+    branch = name if change or (branch and branch != target) else ""
+    exists = bool(change or (branch and await local.forge.branch(branch)))
+    shipment = Shipment(
+        new_run_id(), str(place.root), target, branch, ticket, change.number if change else None, exists
+    )
+    if earlier := await _same_work(local, say, shipment, captured):
+        say(f"These are the changes that run {earlier.id[:8]} stopped on, so I am going on with that.")
+        return await _go_on(local, say, earlier, allow_secrets)
+    captured = await save(place, captured)
+    say(f"Captured {counted(len(changed), 'file')}. To get them back: git stash apply --index {captured.ref}")
+    commit = await Home.at(place, local.forge).clone.stand_in(captured.files, captured.head)
+    return await _ship(local, shipment, Work(commit, captured.head), captured, *_allowing(allow_secrets))
+
+
+async def resume(
+    local: Local, say: Say, *, branch: str = "", target: str = "", allow_secrets: bool = False
+) -> Outcome | None:
+    """Goes on with the branch's latest run. If there is none to go on with, adopts the branch."""
+    name = _checked(branch) or local.place.branch
+    earlier = await local.history.latest(name or None, SHIPPING)
+    if earlier and earlier.workflow.name == "ship" and earlier.state not in ("done", "stopped"):
+        if target in ("", earlier.all(Shipment)[-1].target):
+            return await _go_on(local, say, earlier, allow_secrets)
+        return await _retarget(local, earlier, target, allow_secrets)
+    if earlier and (number := subject_of(earlier).number):
+        change = await local.forge.change(number)
+        if change.state == "open" or (change.state == "merged" and not _saw_it_merged(earlier)):
+            if target not in ("", change.target):
+                say(f"Ignoring --target: {change.url} is for {change.target}.")
+            return await _go_on(local, say, earlier, allow_secrets)
+        if change.state == "merged" and not await _has_more(local, name, change):
+            say(f"Nothing to resume: {change.url} is merged.")
+            return None
+    return await _adopt(local, say, name, target, allow_secrets)
+
+
+async def review(local: Local, *, branch: str = "", pick: Picker | None = None) -> Outcome:
+    """Without `pick`, every new finding is posted."""
+    subject, change = await _change_on(local, branch)
+    inputs = [local.request("review"), Title(change.title), Seen(change, None, 0), *[Choosing()] * bool(pick)]
+    outcome = await local.start("review-here", subject, *inputs)
+    while pick and outcome.state == "waiting" and (menu := outcome.run.latest(Menu)):
+        outcome = await local.resume(outcome.run.id, await pick(menu))
+    return outcome
+
+
+async def fix(local: Local, *, branch: str = "", include_own: bool = False) -> Outcome:
+    subject, change = await _change_on(local, branch)
+    request = local.request("fix", flags=["--include-own"] * include_own)
+    return await local.start("fix-here", subject, request, Title(change.title))
+
+
+def _checked(branch: str) -> str:
+    if branch:
+        branch_ref(branch)
+    return branch
+
+
+def _allowing(secrets: bool) -> list[Value]:
+    return [SecretsAllowed(everything=True)] * secrets
+
+
+async def _open_change(local: Local, branch: str) -> Change | None:
+    """One from the default branch, as for a release, is no place for a follow-up."""
+    if not branch or branch == await local.forge.default_branch():
+        return None
+    return next(iter(await local.forge.changes_from(branch)), None)
+
+
+async def _change_on(local: Local, branch: str) -> tuple[Subject, Change]:
+    subject = await local.change_subject(_checked(branch))
+    assert subject.number
+    return subject, await local.forge.change(subject.number)
+
+
+async def _ship(local: Local, shipment: Shipment, work: Work, *inputs: Value) -> Outcome:
+    await local.bring(work.commit)
+    # `merge` is what the user asks for in the end, and the one word that the merge step takes.
+    given = [shipment, work, Head(work.commit), local.request("merge"), Title("Uncommitted changes")]
+    given += [
+        OnBranch(name) for name in (local.place.branch * (not shipment.adopted), shipment.branch) if name
+    ]
+    subject = await local.work_subject(shipment.target)
+    return await _to_the_end(local, await local.start("ship", subject, *given, *inputs))
+
+
+async def _to_the_end(local: Local, outcome: Outcome) -> Outcome:
+    """A run stops when somebody else merges its change, and the user is still owed a tidy tree."""
+    subject = subject_of(outcome.run)
+    number = subject.number if outcome.state == "stopped" else None
+    if number and (await local.forge.change(number)).state == "merged":
+        return await local.start("tidy", subject, *carried(outcome.run), *outcome.run.all(Published))
+    return outcome
+
+
+async def _same_work(local: Local, say: Say, shipment: Shipment, captured: Captured) -> Run | None:
+    """An unfinished run of these very changes. One of an older form of them gives way."""
+    earlier = await local.history.latest(captured.branch or None, SHIPPING)
+    then = earlier and earlier.latest(Captured)
+    if not (earlier and then) or earlier.state in ("done", "stopped") or then.head != captured.head:
+        return None
+    asked = earlier.all(Shipment)[-1]
+    if (asked.root, then.branch) != (shipment.root, captured.branch):
+        return None
+    if (await local.history.outcome(earlier)).state == "running":
+        raise Busy(
+            f"The run {earlier.id[:8]} is shipping this tree now. Wait for it, or stop it with Ctrl-C."
+        )
+    number = subject_of(earlier).number
+    if number and (await local.forge.change(number)).state == "closed":
+        return None
+    wishes = [(one.target, one.branch, one.ticket) for one in (asked, shipment)]
+    if then.files == captured.files and wishes[0] == wishes[1]:
+        return earlier
+    if not number:
+        await _retire(local, say, earlier)
+    elif number != shipment.follows:
+        url, branch = earlier.all(Published)[-1].url, subject_of(earlier).branch
+        say(f"{url} has an earlier form of this work, and stays open for `resume --branch {branch}`.")
+    return None
+
+
+async def _retire(local: Local, say: Say, earlier: Run) -> None:
+    with suppress(Problem):
+        if not earlier.ended:
+            await local.stop(earlier.id)
+        if line := await discard(local.place, kept_folder(local.settings, earlier.all(Shipment)[-1])):
+            say(line)
+
+
+async def _go_on(local: Local, say: Say, earlier: Run, allow_secrets: bool) -> Outcome:
+    allowed, stuck = _allowing(allow_secrets), earlier.state in ("failed", "parked")
+    if captured := earlier.latest(Captured):
+        say(f"To get your changes back: git stash apply --index {captured.ref}")
+    if earlier.workflow.name == "ship":
+        await local.bring(earlier.all(Work)[-1].commit)
+        step = "replay" if stuck and not earlier.latest(Opened) else ""
+        return await _to_the_end(local, await local.resume(earlier.id, *allowed, step=step))
+    subject = subject_of(earlier)
+    assert subject.number
+    change, now = await asyncio.gather(local.forge.change(subject.number), local.forge.branch(subject.branch))
+    if change.state == "merged":
+        if not earlier.ended:
+            await local.stop(earlier.id)
+        return await local.start("tidy", subject, *carried(earlier), *earlier.all(Published))
+    head = now.head if now else change.head
+    known = [one.sha for one in earlier.all(Head)[-1:]]
+    if earlier.state in ("done", "stopped") or (stuck and known != [head]):
+        published = Published(head, change.url)
+        outcome = await local.start("land", subject, *carried(earlier), published, *allowed)
+    else:
+        outcome = await local.resume(earlier.id, *allowed, step="begin" * stuck)
+    return await _to_the_end(local, outcome)
+
+
+async def _retarget(local: Local, earlier: Run, target: str, allow_secrets: bool) -> Outcome:
+    old, work = earlier.all(Shipment)[-1], earlier.all(Work)[0]
+    if old.follows or earlier.latest(Opened):
+        raise BadInput(f"The change is open already, for {old.target}. Change its target on the forge.")
+    if not earlier.ended:
+        await local.stop(earlier.id)
+    shipment = replace(old, target=await resolve_target(local, target, work.parent))
+    known = [*earlier.all(Captured), *earlier.all(Intent), *earlier.all(OnBranch), *_allowing(allow_secrets)]
+    return await _ship(local, shipment, work, *known)
+
+
+def _saw_it_merged(run: Run) -> bool:
+    landed = run.latest(Landed)
+    return run.state == "done" and (landed is None or landed.how == "merged")
+
+
+async def _has_more(local: Local, name: str, merged: Change) -> bool:
+    branch = await local.forge.branch(name) if name == merged.branch else None
+    return branch is not None and branch.head != merged.head
+
+
+async def _adopt(local: Local, say: Say, name: str, target: str, allow_secrets: bool) -> Outcome:
+    if not name:
+        raise BadInput("HEAD is not on a branch, and there is no run to resume. Name a branch with --branch.")
+    branch, change = await asyncio.gather(local.forge.branch(name), _open_change(local, name))
+    if branch is None:
+        remote = local.place.remote_name
+        raise BadInput(
+            f"Nothing to adopt: {name} has no run, and {remote} has no such branch. Push it first."
+        )
+    target = change.target if change else await resolve_target(local, target, branch.head)
+    if name == target:
+        raise BadInput(
+            f"Nothing to resume on {name}, which changes are merged into. Name a branch with --branch."
+        )
+    clone = Home.at(local.place, local.forge).clone
+    if (tip := await local.forge.branch(target)) and await clone.is_ancestor(branch.head, tip.head):
+        raise BadInput(f"Nothing to adopt: {target} has every commit of {name}.")
+    say(f"Adopting {name} at {branch.head[:7]}, as {local.place.remote_name} has it.")
+    root, number = str(local.place.root), change.number if change else None
+    shipment = Shipment(new_run_id(), root, target, name, follows=number, builds_on=True, adopted=True)
+    return await _ship(local, shipment, Work(branch.head, branch.head), *_allowing(allow_secrets))
