@@ -63,7 +63,7 @@ async def find_forge(settings: Settings, place: Place) -> Found:
     site = await _site(settings, place)
     candidates = [site.forge] if site.forge else list(HOSTED)
     for forge in candidates:
-        if own := await _credentials(settings, forge, site.url):
+        if own := await credentials_for(settings, forge, site.url):
             blank = {"github": GitHubSettings(), "gitlab": GitLabSettings()}
             settings = _without_strangers_tokens(settings, forge, site.url)
             project = _project(settings, place, forge) or site.path
@@ -117,7 +117,7 @@ def _section(settings: Settings, forge: ForgeName) -> GitHubSettings | GitLabSet
     return settings.github if forge == "github" else settings.gitlab
 
 
-async def _credentials(
+async def credentials_for(
     settings: Settings, forge: ForgeName, url: str
 ) -> GitHubSettings | GitLabSettings | None:
     """Each source of a token is for one host, and is passed over for any other."""
