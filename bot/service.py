@@ -3,7 +3,7 @@
 import asyncio
 import gc
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from bot.web.server import listening
@@ -14,9 +14,10 @@ from pipeline_worker.sandbox import Sandbox
 from pipeline_worker.settings import Settings
 from pipeline_worker.store.connection import redis_problem
 from pipeline_worker.store.embedded import embedded_redis
-from workers.polling.poller import Poller, open_poller
+from workers.polling.poller import Poller
 from workers.queue.worker import run_worker
 from workers.services import Services, open_services
+from workers.upkeep.chores import keep_enrolled
 
 CREDENTIALS = {
     "github": "PIPELINE_WORKER_GITHUB__APP_ID and PIPELINE_WORKER_GITHUB__PRIVATE_KEY",
@@ -29,21 +30,27 @@ class Service:
     url: str
     redis_url: str
     services: Services
-    poller: Poller | None = None
+
+
+@asynccontextmanager
+async def open_redis(settings: Settings) -> AsyncIterator[str]:
+    """Gives the URL of the configured one, or else of an embedded one."""
+    if settings.redis_url:
+        yield settings.redis_url.get_secret_value()
+    else:
+        async with embedded_redis(settings.data_dir / "redis") as url:
+            yield url
 
 
 @asynccontextmanager
 async def open_service(settings: Settings, sandbox: Sandbox, host: str, port: int) -> AsyncIterator[Service]:
     """Redis and the receiver, and what a worker needs. The caller runs the worker."""
-    async with AsyncExitStack() as stack:
-        if settings.redis_url:
-            redis_url = settings.redis_url.get_secret_value()
-        else:
-            redis_url = await stack.enter_async_context(embedded_redis(settings.data_dir / "redis"))
-        services = await stack.enter_async_context(open_services(settings, redis_url, sandbox))
-        poller = await stack.enter_async_context(open_poller(services)) if settings.poll.enabled else None
-        url = await stack.enter_async_context(listening(settings, redis_url, host, port))
-        yield Service(url, redis_url, services, poller)
+    async with (
+        open_redis(settings) as redis_url,
+        open_services(settings, redis_url, sandbox) as services,
+        listening(settings, redis_url, host, port) as url,
+    ):
+        yield Service(url, redis_url, services)
 
 
 async def work(
@@ -58,6 +65,7 @@ async def work(
             await poller.poll()  # before anyone is told that we are ready, since the first ignores history
             forges = forges or poller.problems
             tasks.create_task(poller.keep_polling())
+        tasks.create_task(keep_enrolled(services))
         announce([redis, *forges] if redis else forges)
 
 

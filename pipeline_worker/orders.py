@@ -67,7 +67,11 @@ class ReadConfiguration(Wish):
     needs = "read"
 
 
-AnyWish = Stop | Retry | Advance | Decide | StartPipeline | EditMemory | ReadConfiguration
+class Examine(Wish):
+    needs = "operator"
+
+
+AnyWish = Examine | Stop | Retry | Advance | Decide | StartPipeline | EditMemory | ReadConfiguration
 
 
 class Configuration(Value, omit_defaults=False):

@@ -7,10 +7,6 @@ from pipeline_worker.forge.protocol import Forge
 from pipeline_worker.model import Change, User
 
 
-async def is_us(forge: Forge, user: User) -> bool:
-    return user.id == (await forge.identity()).user.id
-
-
 async def is_our_own(forge: Forge, change: Change) -> bool:
     """By marker too, since with a personal token we share an account with a person."""
     return opened_by_us(change, (await forge.identity()).user)

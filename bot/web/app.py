@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from aiohttp import web
 from arq import ArqRedis
@@ -21,19 +21,24 @@ from pipeline_worker.store.intake import PATIENCE_SECONDS, Intake
 REDIS = web.AppKey("redis", ArqRedis)
 
 
-def create_app(settings: Settings, redis_url: str, now: Callable[[], float] = time.time) -> web.Application:
-    """Redis need not be up yet."""
+def create_app(
+    settings: Settings,
+    redis_url: str,
+    now: Callable[[], float] = time.time,
+    tables: Sequence[web.RouteTableDef] = (),
+) -> web.Application:
+    """Redis need not be up yet. `tables` are more pages."""
     # A forge does not compress, and a stranger's small upload must not swell before it is verified.
     app = web.Application(handler_args={"auto_decompress": False}, client_max_size=MAX_BODY)
     # One retry replaces a connection that a restart broke; a forge will not wait for more.
     app[REDIS] = connect(redis_url, retries=1)
-    bodies, intake = BodyReader(), Intake(app[REDIS])
+    bodies, intake, site = BodyReader(), Intake(app[REDIS]), Site(settings, app[REDIS], now)
     for hook in hooks(settings):
-        app.router.add_post(hook.path, Endpoint(hook, bodies, intake).receive)
+        app.router.add_post(hook.path, Endpoint(hook, site, bodies, intake).receive)
     app.router.add_get("/healthz", _health)
     app.router.add_get("/readyz", _readiness)
     app.router.add_get("/metrics", Metrics(settings, app[REDIS]).serve)
-    add_dashboard(app, Site(settings, app[REDIS], now))
+    add_dashboard(app, site, tables)
 
     async def close(_app: web.Application) -> None:
         await intake.aclose()

@@ -1,20 +1,23 @@
 """Adds the pages, the API and MCP to the receiver, each route behind the guard."""
 
+from collections.abc import Sequence
+
 from aiohttp import web
 
 from bot.web import api
 from bot.web.access import routes as access
 from bot.web.access.guard import guarded
 from bot.web.mcp import McpEndpoint
+from bot.web.pages import doctor, render
 from bot.web.site import SITE, Site
 from pipeline_worker.errors import NotFound
 
-TABLES = (access.routes, api.routes)
+TABLES = (access.routes, api.routes, render.routes, doctor.routes)
 
 
-def add_dashboard(app: web.Application, site: Site) -> None:
+def add_dashboard(app: web.Application, site: Site, more: Sequence[web.RouteTableDef]) -> None:
     app[SITE], mcp = site, McpEndpoint(site)
-    routes = [route for table in TABLES for route in table if isinstance(route, web.RouteDef)]
+    routes = [route for table in (*TABLES, *more) for route in table if isinstance(route, web.RouteDef)]
     routes.append(web.post("/mcp", mcp.handle))
     app.add_routes(web.route(one.method, one.path, guarded(one.handler), **one.kwargs) for one in routes)
     known = list(app.router.resources())

@@ -2,7 +2,7 @@
 
 import errno
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
 from aiohttp import web
 from yarl import URL
@@ -14,12 +14,16 @@ from pipeline_worker.settings import Settings
 FINISH_SECONDS = 5
 
 
+def listening(settings: Settings, redis_url: str, host: str, port: int) -> AbstractAsyncContextManager[str]:
+    return serving(create_app(settings, redis_url), host, port)
+
+
 @asynccontextmanager
-async def listening(settings: Settings, redis_url: str, host: str, port: int) -> AsyncIterator[str]:
+async def serving(app: web.Application, host: str, port: int) -> AsyncIterator[str]:
     """Serve until the block ends, then finish the requests in hand. Gives the base URL; port 0 picks one."""
     if not 0 <= port <= 65535:
         raise BadInput(f"There is no port {port}. Give --port or PORT a number from 0 to 65535.")
-    runner = web.AppRunner(create_app(settings, redis_url), access_log=None, shutdown_timeout=FINISH_SECONDS)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=FINISH_SECONDS)
     await runner.setup()
     try:
         try:

@@ -9,9 +9,10 @@ from aiohttp import web
 from pydantic import SecretStr
 
 from bot.web.bodies import BodyReader
+from bot.web.site import Site
 from pipeline_worker.errors import BadInput, RetryLater
 from pipeline_worker.events import Event
-from pipeline_worker.forge.webhooks import github, gitlab
+from pipeline_worker.forge.webhooks import github, gitlab, installations
 from pipeline_worker.forge.webhooks.origin import origin
 from pipeline_worker.forge.webhooks.payload import Headers, Ignored, Unreadable
 from pipeline_worker.model import ForgeName
@@ -51,7 +52,9 @@ def hooks(settings: Settings) -> list[Hook]:
             "github",
             bool(hub_secret),
             lambda headers, body: github.verify(headers, body, hub_secret),
-            github.reduce,
+            lambda headers, body, now: (
+                installations.reduce(headers, body, now) or github.reduce(headers, body, now)
+            ),
         ),
         Hook(
             "gitlab",
@@ -69,11 +72,15 @@ def _reveal(secret: SecretStr | None) -> str:
 class Endpoint:
     """Each answer says what happened, since the forge shows it in the hook's delivery log."""
 
-    def __init__(self, hook: Hook, bodies: BodyReader, intake: Intake) -> None:
+    def __init__(self, hook: Hook, site: Site, bodies: BodyReader, intake: Intake) -> None:
         self._hook, self._bodies, self._intake = hook, bodies, intake
+        self._site, self._settings = site, site.settings
         self._quiet_until: dict[int, float] = {}
 
     async def receive(self, request: web.Request) -> web.Response:
+        if self._settings is not self._site.settings:
+            self._settings = self._site.settings
+            self._hook = next(hook for hook in hooks(self._settings) if hook.forge == self._hook.forge)
         hook = self._hook
         if not hook.configured:
             return self._warn(401, f"No webhook secret is configured. Set {hook.secret_variable}.")

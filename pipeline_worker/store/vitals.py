@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 
+from pipeline_worker.model import ForgeName
 from pipeline_worker.store.shelf import DAY, Shelf
 
 BEAT_SECONDS = 10
 WORKERS = "pw:workers:1"
 
 
-async def beat(shelf: Shelf, worker: str, now: float, requests_left: Mapping[str, int]) -> None:
+async def beat(shelf: Shelf, worker: str, now: float, requests_left: Mapping[ForgeName, int]) -> None:
     await shelf.assign([WORKERS], worker, now, DAY)
     for forge, left in requests_left.items():
         await shelf.assign([f"pw:requests-left:1:{worker}"], forge, left, 3 * BEAT_SECONDS)

@@ -18,7 +18,7 @@ from pipeline_worker.standing import consent_to
 from pipeline_worker.store.lane import Signal, Subject
 from pipeline_worker.text.secrets import redact
 from workers.catalogue import Catalogue
-from workers.orders import repositories, runs
+from workers.orders import checkup, repositories, runs
 from workers.orders.errand import Errand, Reply
 from workers.queue.consumer import OUTAGES
 from workers.repository import why_not_served
@@ -35,6 +35,7 @@ HANDLERS: dict[type[orders.Wish], Callable[[Errand, Any], Awaitable[Reply]]] = {
     orders.Decide: runs.decide,
     orders.EditMemory: repositories.edit_memory,
     orders.ReadConfiguration: repositories.read_configuration,
+    orders.Examine: checkup.examine_all,
 }
 OBEY_SECONDS = 5.0
 MAX_RECORDED = 2000

@@ -11,32 +11,26 @@ from pipeline_worker.engine.walk import backoff
 from pipeline_worker.errors import BadInput, NeedsPerson, Problem, cause_of
 from pipeline_worker.events import Event
 from pipeline_worker.forge.protocol import Forge
-from pipeline_worker.store.deliveries import Delivery
-from pipeline_worker.store.journal import Entry, overhearing
+from pipeline_worker.store.journal import overhearing
 from pipeline_worker.store.lane import Signal, Subject
 from workers.catalogue import FEATURES, Catalogue
+from workers.polling.authors import why_not_allowed
+from workers.polling.own_doing import persons_part
 from workers.queue.consumer import OUTAGES
 from workers.repository import Repository, why_not_served
 from workers.routing.commands import mentions_us
 from workers.routing.comments import route_comment
+from workers.routing.deliveries import describe, log_delivery
 from workers.routing.issues import issue_situation
 from workers.routing.messages import bad_config
 from workers.routing.places import Places, changes_of
 from workers.routing.situation import Situation, subject_for
 from workers.services import Services
-from workers.trust import is_us, is_writer
+from workers.trust import is_writer
+from workers.upkeep.enrolment import on_installation
 
 log = structlog.get_logger()
 
-NAMES = {
-    "comment": "a comment",
-    "pushed": "a push",
-    "branch": "a push",
-    "opened": "a new change",
-    "closed": "a closed change",
-    "issue-opened": "a new issue",
-    "issue": "an update to an issue",
-}
 MAX_TRIES = 150
 """About a day of forge outage."""
 
@@ -51,35 +45,25 @@ class Router:
         try:
             with structlog.contextvars.bound_contextvars(delivery=event.delivery), overhearing() as heard:
                 try:
-                    await self._route(event, job, tries)
+                    signals = await self._route(event, job, tries)
                 except Retry:
                     if tries == 1:
-                        await self._log_delivery(event, heard)
+                        await log_delivery(self._services, event, heard, [])
                     raise
-                await self._log_delivery(event, heard)
+                await log_delivery(self._services, event, heard, signals)
         except OUTAGES:
             raise Retry(defer=1) from None
 
-    async def _log_delivery(self, event: Event, heard: list[Entry]) -> None:
-        decisions = [entry for entry in heard if entry.kind == "decision"]
-        outcome = " ".join(entry.text for entry in decisions) or _why_nothing(event)
-        delivery = Delivery(
-            *(event.received_at, event.delivery, event.repo, _describe(event), outcome),
-            number=next((entry.number for entry in decisions), event.number),
-            issue=event.issue,
-            actor=event.actor.login if event.actor else "",
-            runs=tuple(dict.fromkeys(entry.run for entry in decisions if entry.run)),
-        )
-        await self._services.deliveries.add(event.repo.key, delivery)
-
-    async def _route(self, event: Event, job: str, tries: int) -> None:
+    async def _route(self, event: Event, job: str, tries: int) -> list[Signal]:
         # One person's commands keep their order, however long each takes to read.
         turn = self._turns.setdefault(
             Subject.named_by(event).key if event.comment or event.issue else job, asyncio.Lock()
         )
         try:
             async with turn:
-                await self._services.lanes.send(await self._signals(event, tries > 1), ack=job)
+                signals = await self._signals(event, tries > 1)
+                await self._services.lanes.send(signals, ack=job)
+                return signals
         except OUTAGES:
             raise
         except Exception as error:
@@ -87,20 +71,28 @@ class Router:
                 log.warning("could not route an event", repo=event.repo.path, problem=str(error))
             else:
                 log.error("could not route an event", repo=event.repo.path, exc_info=error)
-            failure = f"Could not act on {_describe(event)}"
+            failure = f"Could not act on {describe(event)}"
             if isinstance(error, NeedsPerson) or tries >= MAX_TRIES:
                 await self._record(event, f"{failure}: {cause_of(error)}")
-                return
+                return []
             if tries == 1:
                 await self._record(event, f"{failure} yet, and will try again: {cause_of(error)}")
             raise Retry(defer=backoff(tries, error)) from None
 
     async def _signals(self, event: Event, retry: bool) -> list[Signal]:
+        if event.kind == "installation":
+            await self._record(event, await on_installation(self._services, event))
+            return []
         forge = self._services.forges.open(event.repo)
         if reason := await why_not_served(self._services.settings, forge):
-            await self._record(event, f"Ignored {_describe(event)} in this repository: {reason}.")
+            await self._record(event, f"Ignored {describe(event)} in this repository: {reason}.")
             return []
         await self._places.notice(event)
+        if (theirs := await persons_part(forge, self._services.records, event)) is None:
+            return []
+        return await self._interpret(forge, theirs, retry)
+
+    async def _interpret(self, forge: Forge, event: Event, retry: bool) -> list[Signal]:
         if event.reason:
             await self._explain(forge, event)
         if event.kind == "comment":
@@ -115,9 +107,7 @@ class Router:
         reading = await self._places.read(forge, event)
         read_at = None if reading.delivery == event.delivery else reading.at
         if not reading.places and read_at is None:
-            await self._record(
-                event, f"Ignored {_describe(event)}: no open change has that branch or commit."
-            )
+            await self._record(event, f"Ignored {describe(event)}: no open change has that branch or commit.")
         signals = []
         for change, subject in reading.places:
             repository = Repository(self._services, subject, reading.config)
@@ -129,13 +119,13 @@ class Router:
         if event.kind == "comment":
             us = (await forge.identity()).user
             named = mentions_us(event.text, us)
-            if not named or (event.actor and event.actor.id == us.id):
+            if not named or (event.actor and event.actor.id == us.id and (us.bot or event.ours)):
                 return
         subjects = [Subject.named_by(event)]
         if not subjects[0].thread:
             subjects = [subject_for(event.repo, change) for change in await changes_of(forge, event)]
         for subject in subjects:
-            text = f"Started nothing for {_describe(event)}: {event.reason}."
+            text = f"Started nothing for {describe(event)}: {event.reason}."
             await self._services.journal.add("decision", subject, text)
 
     async def _wakings(self, forge: Forge, event: Event) -> list[Signal]:
@@ -150,6 +140,9 @@ class Router:
 
     async def _consider(self, situation: Situation) -> list[Signal]:
         event, change = situation.event, situation.change
+        if reason := await why_not_allowed(situation):
+            await situation.ignore(describe(event), reason)
+            return []
         if event.kind in ("pushed", "closed"):
             situation.signal("moved", renews=event.kind == "pushed" and await _by_writer(situation))
         else:
@@ -161,7 +154,7 @@ class Router:
                 try:
                     await trigger(situation)
                 except BadInput as error:
-                    await situation.ignore(_describe(event), str(error).rstrip("."))
+                    await situation.ignore(describe(event), str(error).rstrip("."))
                     asked = event.failed or event.labels or event.reviewers
                     if asked and (situation.issue or (change and not change.fork)):
                         situation.notice("config", bad_config(str(error)))
@@ -175,16 +168,4 @@ class Router:
 
 
 async def _by_writer(situation: Situation) -> bool:
-    actor, forge = situation.event.actor, situation.repository.forge
-    return actor is not None and not await is_us(forge, actor) and await is_writer(forge, actor)
-
-
-def _why_nothing(event: Event) -> str:
-    reason = "it gives me no command" if event.kind == "comment" else "nothing is set to start on it"
-    return f"Started nothing, as {event.reason or reason}. Any run that waits there has looked again."
-
-
-def _describe(event: Event) -> str:
-    if event.kind == "ci":
-        return f"{'failed ' * event.failed}CI on {event.sha[:7]}"
-    return NAMES.get(event.kind, "an update")
+    return await is_writer(situation.repository.forge, situation.event.actor)

@@ -2,8 +2,9 @@
 
 import time
 
+from arq import ArqRedis
+
 from pipeline_worker.health import Observation, failure, ok, warning
-from pipeline_worker.store.connection import connect, redis_problem
 from pipeline_worker.store.redis.queues import backlogs
 from pipeline_worker.store.redis.shelf import RedisShelf
 from pipeline_worker.store.vitals import live_workers
@@ -12,13 +13,10 @@ ABOUT = "Redis"
 SLOW_SECONDS = 60
 
 
-async def examine_redis(url: str) -> list[Observation]:
-    if problem := await redis_problem(url):
-        return [failure(ABOUT, problem)]
-    async with connect(url, retries=0) as redis:
-        # INFO has both settings, and hosted services often forbid CONFIG.
-        info, queues = await redis.info(), await backlogs(redis)
-        workers = await live_workers(RedisShelf(redis, time.time), time.time())
+async def examine_redis(redis: ArqRedis) -> list[Observation]:
+    # INFO has both settings, and hosted services often forbid CONFIG.
+    info, queues = await redis.info(), await backlogs(redis)
+    workers = await live_workers(RedisShelf(redis, time.time), time.time())
     found = []
     if not info.get("aof_enabled"):
         lost = "A restart loses accepted events and waiting runs. Set `appendonly yes`."

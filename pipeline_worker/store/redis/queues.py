@@ -6,10 +6,15 @@ from typing import NamedTuple
 from arq import ArqRedis
 from arq.constants import in_progress_key_prefix
 
+from pipeline_worker.orders import ORDER_QUEUE
 from pipeline_worker.store.intake import CLOCK_SKEW_MS
 from pipeline_worker.store.jobs import LANE_QUEUE, ROUTING_QUEUE
 
-QUEUES = {"routing": (ROUTING_QUEUE, CLOCK_SKEW_MS), "lanes": (LANE_QUEUE, 0)}
+QUEUES = {
+    "routing": (ROUTING_QUEUE, CLOCK_SKEW_MS),
+    "lanes": (LANE_QUEUE, 0),
+    "orders": (ORDER_QUEUE, CLOCK_SKEW_MS),
+}
 LOOKED_AT = 1000
 """A job stays in its queue while it runs. No more than this many are expected to."""
 

@@ -1,0 +1,62 @@
+"""Saves the operator's settings, and has `serve` take them up."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import reduce
+from typing import Any
+
+from pipeline_worker.errors import BadInput
+from pipeline_worker.settings import Settings
+from pipeline_worker.settings.load import PREFIX, config_path, load_settings
+from pipeline_worker.settings.save import revised, save_settings
+
+Changes = Mapping[str, Any]
+RESTART_SECONDS = 30
+
+
+class Keeper:
+    def __init__(self, load: Callable[[bytes | None], Settings], environment: Mapping[str, str]) -> None:
+        """`load` gives the settings in force with this content of config.yml, or with the real file."""
+        self._load, self._environment = load, environment
+        self.settings, self.path = load(None), config_path(environment)
+        self.changed, self._in_force = asyncio.Event(), asyncio.Event()
+        self._problem = ""
+        self._saving = asyncio.Lock()
+
+    def trial(self, changes: Changes) -> Settings:
+        """The settings as they would be. Raises if a change is invalid, or would have no effect."""
+        content = revised(changes, self._environment)
+        would_be = self._load(content)
+        alone = load_settings(environment={"XDG_CONFIG_HOME": str(self.path.parents[1])}, saved=content)
+        for path in _paths(changes):
+            if reduce(getattr, path, would_be) != reduce(getattr, path, alone):
+                raise BadInput(
+                    f"{PREFIX}{'__'.join(path).upper()} is set in the service's environment or by a flag, "
+                    "which wins over this page. Change it there, or unset it and restart."
+                )
+        return would_be
+
+    async def save(self, changes: Changes) -> None:
+        async with self._saving:
+            self.trial(changes)
+            save_settings(changes, self._environment)
+            self.settings = self._load(None)
+            self._in_force.clear()
+            self.changed.set()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(RESTART_SECONDS):
+                    await self._in_force.wait()
+                    if self._problem:
+                        raise BadInput(
+                            f"It is saved, but no work is done until this is mended: {self._problem}"
+                        )
+
+    def take_effect(self, problem: str = "") -> None:
+        self._problem = problem
+        self._in_force.set()
+
+
+def _paths(changes: Changes) -> Iterator[tuple[str, ...]]:
+    for key, value in changes.items():
+        yield from ((key, *rest) for rest in _paths(value)) if isinstance(value, Mapping) else [(key,)]
