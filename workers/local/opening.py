@@ -25,6 +25,7 @@ from workers.local.objects import seed
 from workers.local.place import Place
 from workers.local.progress import Listener
 from workers.services import Services, services_over
+from workers.ship.preferences import with_preferences
 
 
 @asynccontextmanager
@@ -39,7 +40,7 @@ async def open_local(
     now: Callable[[], float] = time.time,
 ) -> AsyncIterator[Local]:
     """With the forge of the folder's remote, or `in_place` with none. Without `history`, no run is kept."""
-    place, settings = await Place.at(folder), with_agent(settings)
+    place, settings = await Place.at(folder), with_preferences(with_agent(settings))
     found = None if in_place else await find_forge(settings, place)
     home = home_of(settings, found.url if found else "")
     snapshots = Snapshots(place.folder, settings.data_dir.resolve()) if in_place else None

@@ -10,6 +10,7 @@ from workers.local.discovery import PROGRAMS
 from workers.local.outcome import Gate, Outcome
 from workers.local.progress import Noted, Progress, RunBegan, StepBegan, StepEnded, TurnEnded, step_of
 from workers.steps.report import cost
+from workers.steps.wording import as_typed
 
 DIGEST_SHOWN = 12
 STATES = {
@@ -46,9 +47,10 @@ def for_terminal(markdown: str) -> str:
     text, parts, at = printable(markdown), [], 0
     for fence in (*_FENCE.finditer(text), None):
         prose = _FOR_BROWSERS.sub("", text[at : fence.start() if fence else None])
+        prose = as_typed(prose.replace("`@pipeline-worker continue`", "`pipeline-worker continue`"))
         parts += [prose.replace("`@pipeline-worker ", "`pipeline-worker "), fence[0] if fence else ""]
         at = fence.end() if fence else at
-    return "".join(parts).replace("`pipeline-worker allow`", "`pipeline-worker approve`").strip()
+    return "".join(parts).strip()
 
 
 def turn_facts(turn: TurnEnded) -> str:
