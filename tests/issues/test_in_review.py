@@ -56,6 +56,22 @@ async def test_red_ci_is_fixed_and_validated_again_but_not_while_the_issue_is_pa
     assert len(await change.bot_commits()) == 2
 
 
+async def test_a_persons_push_is_validated_after_its_ci_has_had_its_time(world):
+    issue, change = await in_review(world)
+    world.repo.ci.paused = True
+    await change.push(world.author, {"more.txt": "more\n"})
+    await world.settle()
+    assert (stage(issue), is_validated(change), "Waiting for CI" in status(issue)) == (
+        "validating",
+        False,
+        True,
+    )
+
+    await world.advance(120 * 60)
+
+    assert (stage(issue), is_validated(change), len(prompts(world, REVIEWER))) == ("in_review", True, 2)
+
+
 async def test_conflicts_are_resolved_for_a_few_rounds_and_a_clean_base_is_left_alone(world):
     repo = await world.project(config="issues: {conflict_rounds: 1}")
     issue, change = await in_review(world)

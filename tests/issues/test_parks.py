@@ -88,12 +88,14 @@ async def test_without_passing_evidence_it_waits_and_validates_what_a_person_the
     assert f"passes on {change.head[:7]}" in last(change)
 
 
-async def test_a_command_that_cannot_run_is_no_evidence_and_a_merge_ends_a_parked_run(world):
-    await world.project(config="issues: {verify: [no-such-program]}")
+async def test_a_command_that_cannot_run_or_end_is_no_evidence_and_a_merge_ends_a_parked_run(world):
+    await world.restart(limits__check_minutes="0.005")
+    await world.project(config="issues: {verify: [no-such-program, sleep 60]}")
     will_build(world)
     issue = await world.open_issue(labels=[IMPLEMENT])
     assert parked(world, issue, "no passing evidence") == "continue"
     change = change_of(world, issue)
+    assert last(change).count("→ not run") == 2
 
     await change.set_draft(world.maintainer, False)
     await change.merge(world.maintainer)
@@ -129,6 +131,16 @@ async def test_failed_turns_are_retried_a_few_times_a_day(world):
     await world.say(issue, "continue")
 
     assert stage(issue) == "in_review"
+
+
+async def test_a_turn_has_a_time_limit_of_its_own(world):
+    await world.restart(limits__long_turn_minutes="0.005")
+    await world.project(config="issues: {retries_per_day: 0}")
+    world.model.will(when=DECOMPOSER, answer="", hold=asyncio.Event())
+
+    issue = await world.open_issue(labels=[IMPLEMENT])
+
+    assert parked(world, issue, "did not finish within 0.3 seconds") == "continue"
 
 
 async def test_a_patch_that_the_guard_holds_calls_people_and_waits_for_allow(world):
@@ -172,3 +184,7 @@ async def test_stop_ends_a_turn_and_why_and_help_make_sense_on_an_issue(world):
         True,
         False,
     )
+
+    will_build(world)
+    await world.say(issue, "implement")
+    assert stage(issue) == "in_review"

@@ -70,6 +70,15 @@ async def test_a_rejected_child_parks_the_parent_until_a_person_does_without_it(
     assert f"#{first.number} (left out)" in status(parent)
 
 
+async def test_closing_the_parent_stops_the_children_that_have_not_begun(world):
+    parent, first, second = await split(world)
+
+    await world.close(parent)
+
+    assert list(map(stage, (parent, first, second))) == ["rejected", "in_review", ""]
+    assert "which this is a part of, was closed" in status(second)
+
+
 async def test_a_split_that_goes_round_in_a_circle_opens_nothing(world):
     circle = [CHILDREN[0], CHILDREN[1] | {"depends_on": [1]}]
     world.model.will(when=DECOMPOSER, answer=json.dumps({"children": circle}))

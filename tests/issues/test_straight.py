@@ -21,6 +21,7 @@ from tests.issues.scripts import (
     will_build,
     will_object,
 )
+from tests.world import CHECKS
 
 
 async def test_a_labelled_issue_becomes_a_reviewed_change_and_is_done_once_a_person_merges(world):
@@ -156,3 +157,20 @@ async def test_shadow_mode_writes_nothing(world):
 
     assert (issue.labels, issue.bot_comments, list(world.repo.branches)) == ([IMPLEMENT], [], ["main"])
     assert "+echo hello" in await world.journal(issue=issue)
+
+
+async def test_wrong_settings_are_named_and_work_goes_on_once_they_are_mended(world):
+    repo = await world.project(config="issues: {base_branch: nowhere}")
+    issue = await world.open_issue(labels=[IMPLEMENT])
+    assert "no branch `nowhere`" in status(issue)
+
+    await repo.push(world.maintainer, "main", {".pipeline-worker.yml": CHECKS})
+    will_build(world)
+    await world.say(issue, "implement")
+    await repo.push(world.maintainer, "main", {".pipeline-worker.yml": "issues: {review_round: 1}"})
+    await world.settle()
+    assert "review_round" in status(issue)
+
+    await repo.push(world.maintainer, "main", {".pipeline-worker.yml": CHECKS})
+    await world.settle()
+    assert (stage(issue), "review_round" in status(issue)) == ("in_review", False)

@@ -155,6 +155,7 @@ def test_the_demo_is_green_when_installed_elsewhere(forge, source, tmp_path):
         "has held this patch",
         "Fixed in ",
         ", approved",
+        "labelled pipeline-worker:implement, in_review",
     ):
         assert shown in result.stdout
     log = run("git", "log", "--all", "--format=%s", cwd=tmp_path / "out/origin.git").stdout

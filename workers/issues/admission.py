@@ -6,7 +6,8 @@ from pipeline_worker.store.lane import Subject
 from pipeline_worker.text.markdown import code
 from workers.context import Context
 from workers.issues.reading import current_issue, next_look
-from workers.issues.values import BRANCH, CONCLUDE, WORKFLOWS, Origin, Published, Stage, has_label
+from workers.issues.values import BRANCH, CONCLUDE, WORKFLOWS, Published, Stage, has_label
+from workers.routing.messages import bad_config
 
 
 async def admit(context: Context, action: Action[Context]) -> None:
@@ -17,12 +18,19 @@ async def admit(context: Context, action: Action[Context]) -> None:
 
 
 async def _admit_on_issue(context: Context, action: Action[Context]) -> None:
-    issue, labels, stage = await current_issue(context), context.config.issues.labels, context.note(Stage)
+    issue, stage = await current_issue(context), context.note(Stage)
     if issue.state == "closed":
         await context.start(CONCLUDE, context.subject)
         raise NotNow("", next_look(context))
+    if problem := context.repository.problem:
+        # Not a park, or one slip in the file would have people continue every issue by hand.
+        repo = context.subject.repo
+        default = Subject(repo, await context.forge.default_branch(), repo.id)
+        await context.services.lanes.follow(context.subject, default)
+        raise NotNow(bad_config(problem), next_look(context))
+    labels = context.config.issues.labels
     # A child is taken before anybody can label it, so its pickup is when its siblings have merged.
-    waits_as_child = context.note(Origin) is not None and stage == Stage("blocked", "workflow:blocked")
+    waits_as_child = stage is not None and stage.name == "blocked"
     unbegun = action.name == "take-issue" or waits_as_child
     for label in (labels.paused, labels.backlog) if unbegun else (labels.paused,):
         if has_label(issue.labels, label):
@@ -31,12 +39,8 @@ async def _admit_on_issue(context: Context, action: Action[Context]) -> None:
 
 async def _admit_on_change(context: Context) -> None:
     """The issue shows the work on its change as a stage, and its pause freezes what nobody asked for."""
-    named, repo, lanes = (
-        BRANCH.fullmatch(context.subject.branch),
-        context.subject.repo,
-        context.services.lanes,
-    )
-    if named is None:
+    repo, lanes = context.subject.repo, context.services.lanes
+    if (named := BRANCH.fullmatch(context.subject.branch)) is None:
         return
     await context.once("issue told", lambda: lanes.wake_followers(context.subject))
     if context.request and context.request.comment:

@@ -12,7 +12,7 @@ from workers.context import Context
 from workers.issues.display import enter
 from workers.issues.lifecycle import free_branch
 from workers.issues.reading import material, number_of
-from workers.issues.values import IssueText, Published, Said
+from workers.issues.values import IssueText, Published, Spoken
 from workers.steps.agent import MAX_DIFF_CHARS, prompt_file, section, take_turn
 from workers.steps.checkout import current_commit
 from workers.steps.drafts import make_draft
@@ -52,7 +52,7 @@ async def brief_implementer(context: Context, arguments: Arguments) -> Done:
 @action("put-blocker")
 async def put_blocker(context: Context, arguments: Arguments) -> Done:
     """Makes a question for people of what blocks the implementer."""
-    return Done("done", Said(context.need(Implemented).blocker))
+    return Done("done", Spoken(context.need(Implemented).blocker))
 
 
 def reviewer_for(context: Context) -> Choice:

@@ -13,7 +13,7 @@ from workers.context import Context
 from workers.issues import messages
 from workers.issues.display import call_people
 from workers.issues.reading import SAID, material, unheard, waiting
-from workers.issues.values import Said, Stage
+from workers.issues.values import Spoken, Stage
 from workers.steps.agent import prompt_file, take_turn
 
 MOST_CHILDREN = 10
@@ -68,7 +68,7 @@ async def decompose_issue(context: Context, arguments: Arguments) -> Done:
     result = await take_turn(context, "decompose", "read", Decision, instructions=instructions, prompt=prompt)
     decision = result.answer or _from_prose(result.text)
     if decision.question.strip():
-        return Done("unclear", heard, Said(decision.question), note="The issue leaves a question open.")
+        return Done("unclear", heard, Spoken(decision.question), note="The issue leaves a question open.")
     count = len(decision.children)
     if count < 2 or settings.children < 2:
         return Done("single", heard, note="It is one change.")
@@ -93,13 +93,13 @@ def _from_prose(text: str) -> Decision:
 
 
 def said_key(context: Context) -> str:
-    return f"{SAID}{context.run.id}:{len(context.all(Said))}:{context.run.resumes}"
+    return f"{SAID}{context.run.id}:{len(context.all(Spoken))}:{context.run.resumes}"
 
 
 @action("await-answer", "before", "midway")
 async def await_answer(context: Context, arguments: Arguments) -> Done | Wait:
     """Posts the open question, and waits for a reply by somebody with write access."""
-    await call_people(context, said_key(context), messages.question(context.need(Said).text))
+    await call_people(context, said_key(context), messages.question(context.need(Spoken).text))
     if replies := await unheard(context):
         when = "before" if (stage := context.note(Stage)) and stage.name == "decomposing" else "midway"
         return Done(when, note=f"{replies[-1].author.login} has answered.")

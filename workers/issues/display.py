@@ -22,6 +22,7 @@ from workers.issues.values import (
 )
 from workers.steps.quota import Hold
 from workers.steps.report import footer, standing, tell_in_comment, tell_in_status_comment
+from workers.values import Hushed
 
 TALK = ("question", "discussion")
 
@@ -70,7 +71,8 @@ async def show_status(context: Context, detail: str = "") -> None:
 
 async def call_people(context: Context, key: str, text: str) -> None:
     asker = [context.request.user.login] if context.request else []
-    await tell_in_comment(context, key, text, context.config.issues.notify or asker)
+    named = [] if context.repository.problem else context.config.issues.notify
+    await tell_in_comment(context, key, text, named or asker)
 
 
 def hold_of(run: Run) -> Hold | None:
@@ -103,11 +105,11 @@ async def report_issue(context: Context, arguments: Arguments) -> Done:
     elif run.state == "stopped":
         if stage and not stage.final:
             await set_stage(context, None)
-        detail = "" if talking else messages.stopped(prose(run.problem))
+        detail = "" if talking and context.latest(Hushed) else messages.stopped(prose(run.problem), talking)
     elif run.state == "failed":
         await set_stage(context, None)
         await call_people(context, f"failed:{run.id}", await standing(context))
-        detail = "" if talking else messages.stopped("My comment below says why.")
+        detail = "" if talking else messages.stopped("My comment below says why.", talking)
     elif (offer := open_offer(run)) and offer.verb == "allow":
         await call_people(context, f"offer:{offer.digest[:16]}", await standing(context))
         detail = messages.GUARDED

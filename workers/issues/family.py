@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.action import Arguments, Done, Wait, action
+from pipeline_worker.errors import Moot
 from pipeline_worker.model import Value
 from pipeline_worker.standing import Result, Title
 from pipeline_worker.text.markdown import prose
@@ -78,7 +79,11 @@ async def await_siblings(context: Context, arguments: Arguments) -> Done | Wait:
     origin = context.note(Origin)
     if origin is None or not origin.after:
         return Done()
-    family = await note_of(context, relative(context, origin.parent), Family) or Family(())
+    parent = relative(context, origin.parent)
+    # A person who asks for the child by itself starts a run that has no such input.
+    if context.latest(Origin) and await _stages(context, [origin.parent]) == {origin.parent: "rejected"}:
+        raise Moot(f"#{origin.parent}, which this is a part of, was closed.")
+    family = await note_of(context, parent, Family) or Family(())
     stages = await _stages(context, (number for number in origin.after if number not in family.waived))
     if pending := [number for number, stage in stages.items() if stage != "done"]:
         await set_stage(context, "blocked")

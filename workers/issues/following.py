@@ -9,7 +9,7 @@ from pipeline_worker.engine.run import Output, Run, new_run_id
 from pipeline_worker.forge.markers import is_ours, key_of
 from pipeline_worker.forge.writes import said_in
 from pipeline_worker.model import Change, Comment, Value
-from pipeline_worker.standing import Title
+from pipeline_worker.standing import Title, open_offer
 from pipeline_worker.store.lane import Lane, Signal, Subject
 from workers.context import Context
 from workers.conversation.fixes import MAX_REMEMBERED
@@ -30,6 +30,7 @@ STAGE_OF: dict[str, StageName] = {"fix": "fixing", "fix-ci": "fixing", "update":
 WATCHING = ("watch", "linger", "follow")
 """The steps at which `fix-ci` only looks."""
 HANDOVER_SECONDS = 3600
+CI_START_SECONDS = 30
 SOON_SECONDS = 2
 
 
@@ -39,6 +40,13 @@ class Handover(Value):
     run: str
     workflow: str
     at: float
+
+
+class CiSeen(Value):
+    head: str
+    state: str
+    at: float
+    """When we first saw it so."""
 
 
 class Tended(Value):
@@ -63,10 +71,10 @@ async def watch_change(context: Context, arguments: Arguments) -> Done | Wait:
     runs = [run for run in active_runs(lane, subject) if run.workflow.name in STAGE_OF]
     if stage := await _at_work(context, lane, runs):
         await set_stage(context, stage)
-        return waiting(context, "Waiting for that to end.")
-    if change.head != published.head:
-        return take_up(context, published, change)
+        return waiting(context, "Waiting for the result.")
     await _announce_parks(context, change, runs)
+    if change.head != published.head:
+        return await _wait_for_ci(context, published, change, runs) or take_up(context, published, change)
     stopped = lane.note(Stopped, subject)
     if (stopped and stopped.head == change.head) or any(run.workflow.name != "fix-ci" for run in runs):
         return await _rest(context, "Waiting for a maintainer's word there.")
@@ -75,13 +83,40 @@ async def watch_change(context: Context, arguments: Arguments) -> Done | Wait:
 
 async def _at_work(context: Context, lane: Lane, runs: list[Run]) -> StageName | None:
     for run in runs:
-        if (run.state == "running" or (run.state == "waiting" and run.retries)) and run.step not in WATCHING:
+        if run.state != "parked" and not open_offer(run) and run.step not in WATCHING:
             return STAGE_OF[run.workflow.name]
     last = context.latest(Handover)
     if last is None or context.now() > last.at + HANDOVER_SECONDS or any(r.id == last.run for r in lane.runs):
         return None
     view = await context.services.runs.view(last.run)
     return STAGE_OF[last.workflow] if view is None or view.state == "running" else None
+
+
+async def _wait_for_ci(
+    context: Context, published: Published, change: Change, runs: list[Run]
+) -> Wait | None:
+    """Red CI is for `fix-ci`. Validating at the same time would pay a second agent to mend the same fault."""
+    ci, now = await context.forge.ci(change), context.now()
+    seen = context.latest(CiSeen)
+    news = (
+        []
+        if seen and (seen.head, seen.state) == (change.head, ci.state)
+        else [CiSeen(change.head, ci.state, now)]
+    )
+    patience: float = 0
+    if ci.state == "running":
+        patience = 60 * context.config.ci.wait_minutes
+    elif ci.state == "failed" and context.config.ci.fix != "off":
+        patience = HANDOVER_SECONDS if any(run.state == "running" for run in runs) else SOON_SECONDS
+    elif (
+        ci.state == "none" and (await context.forge.ci(replace(change, head=published.head))).state != "none"
+    ):
+        patience = CI_START_SECONDS
+    deadline = (now if news or seen is None else seen.at) + patience
+    if now >= deadline:
+        return None
+    await set_stage(context, "validating")
+    return Wait(min(deadline, next_look(context)), *news, note=f"Waiting for CI on {change.head[:7]} first.")
 
 
 async def _announce_parks(context: Context, change: Change, runs: list[Run]) -> None:

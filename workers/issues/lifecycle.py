@@ -8,6 +8,7 @@ from pipeline_worker.engine.run import Run
 from pipeline_worker.errors import Moot
 from pipeline_worker.model import Change, Value
 from pipeline_worker.standing import Result
+from pipeline_worker.text.markdown import code
 from workers.context import Context
 from workers.issues import messages
 from workers.issues.display import TALK, enter, hold_of, set_stage, show_status
@@ -119,7 +120,7 @@ async def starting_point(context: Context) -> Head:
     building = published and not published.plan and context.run.workflow.name == "implement"
     name = published.branch if published and building else context.subject.branch
     if (branch := await context.forge.branch(name)) is None:
-        raise Moot("The branch is gone.")
+        raise Moot(f"There is no branch {code(name)} to work from. Push it, or mend `issues.base_branch`.")
     if published and building:
         context.keep(replace(published, head=branch.head, validated=False))
     return Head(branch.head)

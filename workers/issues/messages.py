@@ -57,8 +57,9 @@ def parked(hold: Hold) -> str:
     return f"**Paused.** {prose(hold.problem)}\n\nComment {command(hold)} and I will {hold.effect}."
 
 
-def stopped(reason: str) -> str:
-    return f"**Stopped.** {reason}\n\n`@pipeline-worker implement` takes it up again."
+def stopped(reason: str, talking: bool) -> str:
+    again = "Adding the label afresh" if talking else "`@pipeline-worker implement`"
+    return f"**Stopped.** {reason}\n\n{again} takes it up again."
 
 
 def numbers(issues: Iterable[int]) -> str:

@@ -107,7 +107,7 @@ async def judge_change(context: Context, arguments: Arguments) -> Done:
         await context.forge.set_draft(change, False)
     documented = published.documented or context.latest(Documented) is not None
     context.keep(replace(published, validated=True, documented=documented, held_as_draft=False))
-    return Done("passed", Result("in review"), note=f"{name} is ready for people.")
+    return Done("passed", Result("proposed"), note=f"{name} is ready for people.")
 
 
 def _left(context: Context) -> str:

@@ -16,7 +16,7 @@ from workers.issues.decomposing import said_key
 from workers.issues.display import call_people, set_stage
 from workers.issues.lifecycle import free_branch, plan_path, retire
 from workers.issues.reading import current_issue, material, number_of, unheard, waiting
-from workers.issues.values import CONCLUDE, IssueText, Plan, Published, Said, has_label
+from workers.issues.values import CONCLUDE, IssueText, Plan, Published, Spoken, has_label
 from workers.routing.messages import why
 from workers.steps.agent import prompt_file, section, take_turn
 from workers.steps.drafts import make_draft
@@ -56,7 +56,7 @@ async def answer_issue(context: Context, arguments: Arguments) -> Done:
     instructions = prompt_file("workers.issues", "answer")
     result = await take_turn(context, "decompose", "read", Reply, instructions=instructions, prompt=prompt)
     words = _spoken(result.answer.answer if result.answer else result.text)
-    return Done("done", heard, Said(words), Status(words), note="Answered a question.")
+    return Done("done", heard, Spoken(words), Status(words), note="Answered a question.")
 
 
 async def _label_is_off(context: Context) -> bool:
@@ -70,7 +70,7 @@ async def _label_is_off(context: Context) -> bool:
 @action("await-follow-up", "asked", "over")
 async def await_follow_up(context: Context, arguments: Arguments) -> Done | Wait:
     """Posts the answer, and waits for another question."""
-    await tell_in_comment(context, said_key(context), context.need(Said).text)
+    await tell_in_comment(context, said_key(context), context.need(Spoken).text)
     if await _label_is_off(context):
         return Done("over", Result("answered"), note="The label was taken off.")
     return Done("asked") if await unheard(context) else waiting(context, "Waiting for any follow-up.")
@@ -86,9 +86,9 @@ async def discuss_issue(context: Context, arguments: Arguments) -> Done:
     )
     answer = result.answer or Contribution(answer=result.text)
     # Nobody can have confirmed a design before we have shown one.
-    if answer.confirmed and context.latest(Said):
+    if answer.confirmed and context.latest(Spoken):
         return Done("confirmed", heard, note="A maintainer's reply confirms the design.")
-    return Done("said", heard, Said(_spoken(answer.answer)), note="Added to the discussion.")
+    return Done("said", heard, Spoken(_spoken(answer.answer)), note="Added to the discussion.")
 
 
 @action("await-confirmation", "replied", "confirmed", "over")
@@ -96,7 +96,7 @@ async def await_confirmation(context: Context, arguments: Arguments) -> Done | W
     """Posts the agent's contribution, and waits for a reply or for `approve`."""
     if await _label_is_off(context):
         return Done("over", note="The label was taken off.")
-    replies, text = await unheard(context), paragraphs(context.need(Said).text, messages.HOW_TO_CONFIRM)
+    replies, text = await unheard(context), paragraphs(context.need(Spoken).text, messages.HOW_TO_CONFIRM)
     shown = context.latest(Status)
     if replies and shown and shown.text == text:
         plainly = len(replies) == 1 and CONFIRMATION.fullmatch(replies[0].body[:200])

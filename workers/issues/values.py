@@ -114,7 +114,7 @@ class Heard(Value):
     ids: tuple[int, ...]
 
 
-class Said(Value):
+class Spoken(Value):
     """What we have to say to people, saved before it is posted."""
 
     text: str
