@@ -10,8 +10,10 @@ from workers.branches.feature import BRANCHES
 from workers.ci.feature import CI
 from workers.conversation.feature import CONVERSATION
 from workers.custom.feature import CUSTOM
+from workers.custom.values import REPORT
 from workers.feature import Feature
 from workers.issues.feature import ISSUES
+from workers.polling.feature import POLLING
 from workers.review.feature import REVIEW
 from workers.ship.feature import SHIP
 from workers.stages.feature import STAGES
@@ -21,6 +23,7 @@ from workers.tasks.feature import TASKS
 FEATURES = (
     Feature("workers.routing", []),
     STEPS,
+    POLLING,
     CI,
     REVIEW,
     CONVERSATION,
@@ -41,16 +44,17 @@ class Catalogue:
         self.issue_triggers = [feature.issue_trigger for feature in FEATURES if feature.issue_trigger]
         self.admissions = [feature.admit for feature in FEATURES if feature.admit]
         self.after_stop = [feature.after_stop for feature in FEATURES if feature.after_stop]
-        self.sources = {
-            name: read_source(file.read_bytes(), name)
+        self.texts = {
+            file.name.removesuffix(".yml"): file.read_bytes()
             for feature in FEATURES
             for file in files(feature.package).iterdir()
-            if (name := file.name.removesuffix(".yml")) != file.name
+            if file.name.endswith(".yml")
         }
+        self.sources = {name: read_source(text, name) for name, text in self.texts.items()}
         self.parts: dict[str, set[str]] = {name: {name} for name in self.sources}
         """Each workflow's own name, and those of all that it includes."""
         self.workflows = {name: self._compile(name) for name in self.sources}
-        self.reports = {workflow.report for workflow in self.workflows.values() if workflow.report}
+        self.reports = {REPORT, *(one.report for one in self.workflows.values() if one.report)}
 
     def is_replaceable(self, name: str) -> bool:
         """The others give answers and take back approvals and merges, which the promises rest on."""

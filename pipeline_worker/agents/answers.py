@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from pipeline_worker.agents.protocol import Answer
 
@@ -24,8 +24,16 @@ class NoAnswer(BadAnswer):
     """The text is only prose."""
 
 
+class Prose(BaseModel):
+    """An answer with no shape: whatever the agent says last."""
+
+    text: str = Field("", description="Your whole answer, with any words that you were told to print.")
+
+
 @cache
 def answer_format(shape: type[BaseModel]) -> str:
+    if shape is Prose:
+        return ""
     schema = json.dumps(shape.model_json_schema(), separators=(",", ":"))
     return f"End your last message with your answer: one JSON object that fits this JSON Schema.\n{schema}"
 
@@ -51,6 +59,8 @@ def validate(shape: type[Answer], document: str) -> Answer:
 
 def parse_answer(shape: type[Answer], text: str) -> Answer:
     """The one answer in `text`. Two that differ are none: either could be quoted from untrusted material."""
+    if issubclass(shape, Prose):
+        return shape(text=text)
     if EMPTY_OBJECT.fullmatch(text):
         return validate(shape, "{}")
     keys = {field.alias or name for name, field in shape.model_fields.items()}

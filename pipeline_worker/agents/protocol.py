@@ -1,6 +1,6 @@
 """One turn of a coding agent, whichever agent it is."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
@@ -51,6 +51,8 @@ class TurnLog:
     """The agent program's own id for the conversation."""
     replay: str = ""
     """The command that opens that conversation again, where the program has kept it."""
+    watch: Callable[[str], None] | None = None
+    """Is given what the agent says, as it says it."""
 
     @property
     def transcript(self) -> str:

@@ -15,6 +15,7 @@ def _lines(workflow: Workflow, prefix: str, indent: str) -> Iterator[str]:
     nodes = {step.id: f"{prefix}{index}" for index, step in enumerate(workflow.steps)}
     hubs = {step.id: step for step in workflow.steps if step.schedule}
     endings: set[str] = set()
+    arrows = defaultdict(list)
 
     def entry(id: str) -> str:
         return entry(hubs[id].schedule[0].entry) if id in hubs else nodes[id]
@@ -38,12 +39,12 @@ def _lines(workflow: Workflow, prefix: str, indent: str) -> Iterator[str]:
             bound = f", at most {step.max_visits}" if step.max_visits and not step.exits else ""
             yield f'{indent}{nodes[step.id]}["{_escaped(step.id)}<br/>{step.uses}{bound}"]'
     for step in workflow.steps:
-        yield from (f"{indent}{entry(one)} -.-> {entry(other)}" for one, other in _order(step))
-        outcomes = defaultdict(list)
         for outcome in () if step.schedule else step.next:
-            outcomes[node_after(step, outcome)].append(outcome)
-        outcomes.pop("", None)
-        yield from (f'{indent}{nodes[step.id]} -->|"{", ".join(by)}"| {to}' for to, by in outcomes.items())
+            if target := node_after(step, outcome):
+                arrows[nodes[step.id], target].append(outcome)
+    yield from (f'{indent}{one} -->|"{", ".join(by)}"| {other}' for (one, other), by in arrows.items())
+    order = ((entry(one), entry(other)) for hub in hubs.values() for one, other in _order(hub))
+    yield from (f"{indent}{one} -.-> {other}" for one, other in order if (one, other) not in arrows)
     yield from (f"{indent}{prefix}_{ending}([{ending}])" for ending in sorted(endings))
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Literal, TypeVar
 
 from msgspec import Raw, Struct, ValidationError, json
+from msgspec.structs import replace
 
 from pipeline_worker.engine.agenda import Agenda
 from pipeline_worker.engine.workflow import ENDINGS, Exit, Step, Workflow
@@ -80,6 +81,12 @@ class Run(Struct, kw_only=True, eq=False):
     def start(cls, id: str, workflow: Workflow, inputs: Iterable[Output], now: float) -> "Run":
         first = Record("", "started", now, outputs=tuple(inputs))
         return cls(id=id, workflow=workflow, step=workflow.steps[0].id, since=now, history=[first])
+
+    def become(self, workflow: Workflow, *inputs: Value) -> None:
+        """Take another workflow, with more inputs, before the first step."""
+        first = self.history[0]
+        self.history[0] = replace(first, outputs=(*first.outputs, *map(Output.of, inputs)))
+        self.workflow, self.step = workflow, workflow.steps[0].id
 
     @property
     def ended(self) -> bool:

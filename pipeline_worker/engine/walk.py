@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from pipeline_worker.engine.action import Action, Done, Wait
 from pipeline_worker.engine.agenda import Agenda
-from pipeline_worker.engine.run import Run
+from pipeline_worker.engine.run import Record, Run
 from pipeline_worker.engine.workflow import EXHAUSTED, Each, Step, Unit
 from pipeline_worker.errors import NeedsPerson, NotNow, Problem, RetryLater, Superseded, cause_of
 
@@ -210,6 +210,7 @@ class Walker(Generic[C]):
         run, step = context.run, context.run.workflow.step(unit.entry)
         child = Run.start(f"{run.id}.{unit.id}", run.workflow, (), self.now())
         child.step, child.visits = step.id, run.visits
+        run.history.append(Record(step.id, "began", self.now()))
         try:
             result = await self._perform(context.enter(child), step)
             if isinstance(result, Wait):

@@ -8,6 +8,7 @@ from pipeline_worker.standing import Title
 from workers.context import Context
 from workers.custom.outputs import notes_for, output_of
 from workers.custom.values import IssueText, Variables
+from workers.steps.agent import diff_section
 
 MARK = "template"
 Template = Annotated[str, MARK]
@@ -23,6 +24,7 @@ BUILT_IN = (
     "subject.description",
     "subject.number",
     "subject.branch",
+    "subject.diff",
 )
 
 
@@ -53,6 +55,8 @@ async def render(context: Context, text: str, *, mention_files: bool = False) ->
             values[name] = await notes_for(context) or variables.values.get(name, "")
         elif name in variables.values:
             values[name] = "@" * (mention_files and name in variables.files) + variables.values[name]
+        elif name == "subject.diff":
+            values[name] = await diff_section(context) if context.subject.number else ""
         elif name in BUILT_IN:
             values[name] = _facts(context)[name]
         elif step := STEP_OUTPUT.fullmatch(name):

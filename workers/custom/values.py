@@ -3,6 +3,7 @@
 from pipeline_worker.model import Value
 
 FOLDER = ".pipeline-worker/workflows"
+REPORT = "report-workflow"
 SUFFIXES = (".yml", ".yaml")
 
 
@@ -35,3 +36,11 @@ class Said(Value):
     """The key of a long one, which would otherwise be saved again after every step."""
     carried: bool = True
     """Whether it becomes the notes of a step that a setback leads to."""
+
+
+class Invocation(Value):
+    """An input of a run that `workflow run` started."""
+
+    path: str
+    digest: str
+    """Of its steps and values. A command resumes only the run that it would itself have started."""

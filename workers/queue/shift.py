@@ -20,6 +20,7 @@ from pipeline_worker.store.runs import RunView
 from pipeline_worker.text.secrets import redact
 from workers.catalogue import Catalogue
 from workers.context import Context, Opener, subject_of
+from workers.custom.replacing import replace_workflow
 from workers.queue.consumer import OUTAGES
 from workers.queue.inbox import Inbox
 from workers.runs import active_runs, is_listed, matters, twins_of
@@ -155,6 +156,7 @@ class Shift:
                 await self._supersede_if_stale(twin)
                 if not twin.ended:
                     raise Moot(PAUSED.format(twin.workflow.name) if twin.state == "parked" else "")
+        await replace_workflow(self._services, self._catalogue, run)
         context = await open()
         if run.minds_being_superseded:
             await context.confirm_head(reread=False)

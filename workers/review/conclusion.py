@@ -7,6 +7,7 @@ from typing import Literal
 
 from workers.context import Context
 from workers.review.findings import Finding, ranked
+from workers.review.order import plan_in_force
 from workers.review.values import Discussion, Judgement, Plan, Point, Portion, Reading
 
 TURN_FAILED = "its turn failed"
@@ -52,7 +53,7 @@ class Conclusion:
 
 
 def conclusion_of(context: Context) -> Conclusion:
-    plan, portions, discussions = context.need(Plan), context.all(Portion), context.all(Discussion)
+    plan, portions, discussions = plan_in_force(context), context.all(Portion), context.all(Discussion)
     return conclude(plan, portions, context.all(Reading), discussions, context.all(Judgement))
 
 

@@ -20,6 +20,7 @@ from pipeline_worker.settings.review import Severity
 from pipeline_worker.text.secrets import redact
 from workers.context import Context
 from workers.review.findings import MAX_BODY, digest, our_threads
+from workers.review.order import require_first_look
 from workers.review.packing import Room, pack
 from workers.review.selection import Selection
 from workers.review.turns import Question, get_prompt, put_prompt
@@ -144,7 +145,9 @@ async def _discussion(
 
 @action("judge-threads", slow=True)
 async def judge_threads(context: Context, arguments: Arguments) -> Done:
+    """One turn on a `Discussion`: other people's open threads."""
     discussion, selection = context.need(Discussion), Selection(context.config)
+    require_first_look(context, taken=any(one.number == discussion.number for one in context.all(Judgement)))
     prompt = await get_prompt(context, discussion.prompt)
     answer = await JUDGE.ask(context, prompt, [path for path in discussion.paths if path])
     if isinstance(answer, str):

@@ -14,9 +14,11 @@ from workers.review.background import earlier_sections, issue_section, linked_is
 from workers.review.discussions import plan_discussions
 from workers.review.findings import Finding, as_they_stand, our_threads
 from workers.review.hunks import visible
+from workers.review.order import require_first_look
 from workers.review.packing import Pack, Room, pack
 from workers.review.reading import FIND
 from workers.review.rounds import head_start, instructed, settings_digest
+from workers.review.scope import Scope
 from workers.review.selection import Selection
 from workers.review.steering import steering_files, steers
 from workers.review.turns import put_prompt
@@ -30,6 +32,8 @@ BACKGROUND_SHARE = 8
 
 @action("plan-review", slow=True)
 async def plan_review(context: Context, arguments: Arguments) -> Done:
+    """Works out what a review of the change must read, as `Portion`s, and judge, as `Discussion`s."""
+    require_first_look(context, taken=context.latest(Plan) is not None)
     selection, before = Selection(context.config), context.note(Reviewed) or Reviewed()
     files, start, threads, issue, identity = await asyncio.gather(
         context.code.diff(),
@@ -40,10 +44,16 @@ async def plan_review(context: Context, arguments: Arguments) -> Done:
     )
     ours = our_threads(threads, identity.user)
     earlier = as_they_stand(before.findings, ours, start.renamed, context.change.author)
+    scope = context.latest(Scope) or Scope()
     left_out = {file.path: reason for file in files if (reason := selection.why_left_out(file))}
-    to_read = list(start.still_to_read(files, selection))
+    if scope.paths is not None:
+        left_out |= dict.fromkeys(
+            sorted({file.path for file in files} - set(scope.paths)), "not in this follow-up"
+        )
+    to_read = [file for file in start.still_to_read(files, selection) if file.path not in left_out]
     portions, unread = await _portions(context, to_read, issue, earlier, start.commit)
-    points, discussions = await plan_discussions(context, threads, before.points, code_changed=bool(portions))
+    judged = threads if scope.threads else []
+    points, discussions = await plan_discussions(context, judged, before.points, code_changed=bool(portions))
     shown = [file for file in files if file.path not in left_out and file.path not in unread]
     masked = start.masked.union(*(portion.masked for portion in portions))
     plan = Plan(
@@ -58,6 +68,7 @@ async def plan_review(context: Context, arguments: Arguments) -> Done:
         since=start.commit,
         earlier=earlier,
         points=points,
+        head=context.head,
     )
     return Done("done", plan, *portions, *discussions, note=_outlook(portions, len(files)))
 

@@ -14,6 +14,7 @@ from pipeline_worker.git.diff import FileDiff
 from workers.context import Context
 from workers.review.findings import Finding, Reported, placed, ranked, repeats
 from workers.review.hunks import lines_of, numbered, visible
+from workers.review.order import require_first_look
 from workers.review.selection import Selection
 from workers.review.turns import Question, get_prompt
 from workers.review.values import Plan, Portion, Reading
@@ -46,7 +47,10 @@ REFUTE = Question("refute", Refuted)
 
 @action("find-problems", "found", "none", slow=True)
 async def find_problems(context: Context, arguments: Arguments) -> Done:
+    """One turn on a `Portion`."""
     portion = context.need(Portion)
+    read = (one for one in context.all(Reading) if one.number == portion.number)
+    require_first_look(context, taken=any(read))
     answer = await FIND.ask(context, await get_prompt(context, portion.prompt), portion.paths)
     if isinstance(answer, str):
         return Done("none", Reading(portion.number, problem=answer), note=f"A review turn failed: {answer}")
@@ -75,7 +79,9 @@ def _tally(files: int, found: int, admitted: int, new: int) -> str:
 
 @action("refute-findings", slow=True)
 async def refute_findings(context: Context, arguments: Arguments) -> Done:
+    """A second turn on a `Portion`, which drops the findings that do not hold."""
     reading, files = context.need(Reading), await _files(context)
+    require_first_look(context, taken=sum(one.number == reading.number for one in context.all(Reading)) > 1)
     paths = [finding.path for finding in reading.findings if finding.path in files]
     claims = [_claim(number, finding) for number, finding in enumerate(reading.findings, 1)]
     excerpts = [_excerpt(number, finding, files) for number, finding in enumerate(reading.findings, 1)]

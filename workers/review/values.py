@@ -61,6 +61,7 @@ class Plan(Value):
     """The commit that an earlier round read, if this one builds on it."""
     earlier: tuple[Finding, ...] = ()
     points: tuple[Point, ...] = ()
+    head: str = ""
 
 
 class Portion(Value):

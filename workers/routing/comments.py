@@ -11,6 +11,7 @@ from pipeline_worker.forge.protocol import Forge
 from pipeline_worker.model import Comment, CommentRef, User
 from pipeline_worker.settings.repository import CONFIG_FILE
 from pipeline_worker.store.lane import Signal, SignalKind, Subject
+from workers.custom.shelf import look_for_workflows
 from workers.feature import Place, Verb
 from workers.polling.authors import may_be_a_person, why_not_allowed
 from workers.repository import Repository
@@ -91,10 +92,11 @@ async def _wakings(services: Services, event: Event, us: User) -> list[Signal]:
 
 async def _change_situation(services: Services, event: Event, number: int, retry: bool) -> Situation:
     forge = services.forges.open(event.repo)
-    change, file, _ = await asyncio.gather(
+    change, file, *_ = await asyncio.gather(
         forge.change(number),
         forge.read_file(CONFIG_FILE),
         forge.default_branch(),  # the adapter keeps it, which saves the run a round trip
+        look_for_workflows(services, forge),
     )
     subject = subject_for(event.repo, change)
     return Situation(event, Repository(services, subject, file), change, subject, retry)

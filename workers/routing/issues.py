@@ -5,6 +5,7 @@ import asyncio
 from pipeline_worker.events import Event
 from pipeline_worker.settings.repository import CONFIG_FILE
 from pipeline_worker.store.lane import Subject
+from workers.custom.shelf import look_for_workflows
 from workers.repository import Repository
 from workers.routing.situation import Situation
 from workers.services import Services
@@ -13,8 +14,11 @@ from workers.services import Services
 async def issue_situation(services: Services, event: Event, number: int, retry: bool) -> Situation | None:
     """None, with the reason on record, for an issue that we must not read."""
     forge = services.forges.open(event.repo)
-    issue, file, default = await asyncio.gather(
-        forge.issue(number), forge.read_file(CONFIG_FILE), forge.default_branch()
+    issue, file, default, _ = await asyncio.gather(
+        forge.issue(number),
+        forge.read_file(CONFIG_FILE),
+        forge.default_branch(),
+        look_for_workflows(services, forge),
     )
     named = Subject.named_by(event)
     if issue is None:

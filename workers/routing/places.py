@@ -9,6 +9,7 @@ from pipeline_worker.forge.protocol import Forge
 from pipeline_worker.model import Change, Value
 from pipeline_worker.settings.repository import CONFIG_FILE
 from pipeline_worker.store.lane import Subject
+from workers.custom.shelf import look_for_workflows
 from workers.routing.situation import subject_for
 from workers.services import Services
 
@@ -52,8 +53,11 @@ class Places:
             asyncio.get_running_loop().call_later(SHARED_SECONDS, self._readings.forget, key)
 
     async def _read(self, forge: Forge, event: Event) -> Reading:
-        config, changes, branch = await asyncio.gather(
-            forge.read_file(CONFIG_FILE), changes_of(forge, event), _default_branch_at(forge, event)
+        config, changes, branch, _ = await asyncio.gather(
+            forge.read_file(CONFIG_FILE),
+            changes_of(forge, event),
+            _default_branch_at(forge, event),
+            look_for_workflows(self._services, forge),
         )
         places: list[tuple[Change | None, Subject]] = [(c, subject_for(event.repo, c)) for c in changes]
         if branch:

@@ -21,8 +21,10 @@ from pipeline_worker.text.secrets import redact
 from workers.context import Context
 from workers.polling.usage import pausing_at_usage_limit, wait_while_spent
 from workers.steps.checkout import checkout, current_commit, may_execute
+from workers.steps.durations import time_allowed
 from workers.steps.guidance import guidance
 from workers.steps.quota import counted_turn
+from workers.steps.streaming import watch_for
 
 MAX_LEFT_OUT = 20
 MAX_DIFF_CHARS = 40_000
@@ -87,7 +89,7 @@ async def take_turn(
 ) -> TurnResult[Answer]:
     """In a checkout of `commit`, the draft, or else the head. `paths` (the change's) choose the guidance.
 
-    `choice` puts another agent or model in the role. `seconds` can only shorten the turn.
+    `choice` puts another agent or model in the role. `seconds` is within the limit for a turn.
     """
     services, secrets = context.services, context.services.secrets()
     agent = services.agents.for_role(role, context.subject.repo.path, choice, execute=not context.fork)
@@ -99,11 +101,19 @@ async def take_turn(
     paths = [file.path for file in await context.code.diff()] if paths is None else paths
     rules = prompt_file("workers.steps", "ground-rules")
     system = paragraphs(rules, instructions, await guidance(context, paths), TARGETS_FILES * apart)
-    limits = services.settings.limits
-    longest = 60 * (limits.long_turn_minutes if context.root.workflow.long else limits.turn_minutes)
-    seconds = min(seconds or longest, longest)
+    seconds = time_allowed(
+        context, "long_turn_minutes" if context.root.workflow.long else "turn_minutes", seconds
+    )
     prompt = paragraphs(prompt, _left_out_section(context))
-    turn = Turn(system, redact(prompt, secrets), access, answer, seconds, attachments or {})
+    turn = Turn(
+        system,
+        redact(prompt, secrets),
+        access,
+        answer,
+        seconds,
+        attachments or {},
+        TurnLog(watch=watch_for(context)),
+    )
     if apart:
         async with services.sandbox.workspace(await context.code.clone(), await context.code.base()) as own:
             return await _run(context, role, agent, turn, own)

@@ -19,7 +19,7 @@ from pydantic_ai.messages import (
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
-from pipeline_worker.agents.answers import BadAnswer, ask_again, parse_answer, validate
+from pipeline_worker.agents.answers import BadAnswer, Prose, ask_again, parse_answer, validate
 from pipeline_worker.agents.builtin.client import ContextFull, ModelClient
 from pipeline_worker.agents.builtin.tools import Toolbox
 from pipeline_worker.agents.builtin.written_calls import constrained, manual, written_call
@@ -62,6 +62,7 @@ class Conversation(Generic[Answer]):
         self.guide = paragraphs(GUIDE, TOGETHER if native_tools else manual(tools))
         self.text = ""
         self.transcript = turn.log.entries
+        self._watch = turn.log.watch
 
     async def hold(self, system: str, prompt: str) -> Answer | None:
         prompt = prompt.encode(errors="replace").decode()  # File names need not be UTF-8.
@@ -95,7 +96,10 @@ class Conversation(Generic[Answer]):
         self.text = self.text or document
         if len(calls) > 1:
             raise BadAnswer("you gave several. Give exactly one.")
-        return validate(self._shape, document)
+        answer = validate(self._shape, document)
+        if self._watch and isinstance(answer, Prose):
+            self._watch(answer.text)
+        return answer
 
     async def _call(self, call: ToolCallPart) -> str:
         arguments = call.args_as_json_str()
@@ -118,6 +122,8 @@ class Conversation(Generic[Answer]):
         self.text = response.text or ""
         if self.text:
             self.transcript.append(f"[model]\n{self.text}")
+            if self._watch:
+                self._watch(self.text)
         usage = price(self._client.endpoint, response.usage)
         await self._tally.charge(usage if usage.tokens else self._estimate(len(str(response.parts))))
         return response

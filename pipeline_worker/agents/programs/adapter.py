@@ -91,6 +91,10 @@ class Adapter:
         """Judges by the events: several programs exit 0 after failing."""
         raise NotImplementedError
 
+    def speech(self, job: Job, line: bytes) -> str:
+        """What one line of its output says to people, if anything."""
+        return self.report(job, Finished(0, line, b"")).text
+
 
 def events(finished: Finished) -> Iterator[dict[str, Any]]:
     for line in finished.stdout.split(b"\n"):

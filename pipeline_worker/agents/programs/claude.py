@@ -46,3 +46,7 @@ class Claude(Adapter):
                 sent = sum(usage.get(name) or 0 for name in INPUT_COUNTS)
                 report.usage = reported_usage(sent, usage["output_tokens"], event["total_cost_usd"])
         return report
+
+    def speech(self, job: Job, line: bytes) -> str:
+        said = [one["message"] for one in events(Finished(0, line, b"")) if one.get("type") == "assistant"]
+        return "".join(part.get("text", "") for message in said for part in message["content"])

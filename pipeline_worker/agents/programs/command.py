@@ -19,3 +19,6 @@ class AnyCommand(Adapter):
     def report(self, job: Job, finished: Finished) -> Report:
         error = f"exit code {finished.exit_code}" if finished.exit_code else None
         return Report(finished.stdout.decode("utf-8-sig", errors="replace").strip(), error)
+
+    def speech(self, job: Job, line: bytes) -> str:
+        return line.decode(errors="replace")

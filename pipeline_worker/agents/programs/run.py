@@ -9,10 +9,11 @@ import socket
 import tempfile
 import time
 import zlib
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,9 +28,11 @@ from pipeline_worker.agents.prompts import cut_middle, paragraphs
 from pipeline_worker.agents.protocol import Turn, TurnFailed, TurnLog, out_of_time
 from pipeline_worker.agents.proxy.server import ModelProxy
 from pipeline_worker.git import folders
+from pipeline_worker.lines import by_line
 from pipeline_worker.sandbox.protocol import Command, Finished, Workspace
 
 PROXY_PORT = 8400
+STRANGE_OUTPUT = (LookupError, TypeError, AttributeError, ValueError, OSError)
 TRANSCRIPT_CHARS = 2_000_000
 # What a program needs to find the user's login, and to reach its provider.
 LOGIN_VARIABLES = (
@@ -70,7 +73,8 @@ class ProgramRun:
             seconds_left = max(turn.timeout - (time.monotonic() - started), 0.001)
             command = replace(command, timeout=seconds_left, if_cancelled=ended.append)
             try:
-                ended.append(await self._run(command, connection.proxy))
+                with by_line(turn.log.watch and partial(self._relay, job, turn.log.watch)) as on_output:
+                    ended.append(await self._run(replace(command, on_output=on_output), connection.proxy))
             finally:
                 if ended:
                     report = await asyncio.to_thread(self._note, turn.log, job, ended[0])
@@ -89,12 +93,16 @@ class ProgramRun:
             raise failure_in(own_words, datetime.now().astimezone())
         return report
 
+    def _relay(self, job: Job, watch: Callable[[str], None], line: bytes) -> None:
+        with suppress(*STRANGE_OUTPUT):  # the report says so
+            watch(self.adapter.speech(job, line))
+
     def _note(self, log: TurnLog, job: Job, finished: Finished) -> Report:
         output = (finished.stdout + b"\n" + finished.stderr).decode(errors="replace").strip()
         log.entries.append(f"[{self.name}]\n{cut_middle(output, TRANSCRIPT_CHARS)}")
         try:
             report = self.adapter.report(job, finished)
-        except (LookupError, TypeError, AttributeError, ValueError, OSError) as error:
+        except STRANGE_OUTPUT as error:
             return Report(error=f"its output has a form that we do not know ({error!r}); try another version")
         log.session = report.session or log.session
         if log.session and job.proxy is None and (arguments := self.adapter.replay(job, log.session)):

@@ -1,0 +1,1 @@
+from tests.local.harness import folder_desk  # noqa: F401
