@@ -46,11 +46,11 @@ async def test_a_fix_shows_in_metrics_events_the_audit_trail_and_the_export(worl
     runs, events, audit = await asyncio.gather(*(export(world, what) for what in ("runs", "events", "audit")))
     [run] = runs
     assert (run["workflow"], run["state"], run["title"]) == ("fix-ci", "done", change.title)
-    assert any(run["id"] in event["runs"] and "Started `fix-ci`" in event["outcome"] for event in events)
+    assert any(run["id"] in event["runs"] and "`fix-ci`" in event["outcome"] for event in events)
     assert any(event["outcome"].startswith("Ignored, as ") for event in events)
     assert ("command", "maintainer", "stop") in [(one["kind"], one["by"], one["text"]) for one in audit]
     written = [one["text"].split()[0] for one in audit if (one["kind"], one["run"]) == ("write", run["id"])]
-    assert "post" in written
+    assert {"push", "post"} <= set(written)
 
 
 async def test_old_runs_are_pruned_with_their_transcripts(world):

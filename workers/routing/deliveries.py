@@ -34,7 +34,7 @@ async def log_delivery(services: Services, event: Event, heard: list[Entry], sig
         event.delivery,
         event.repo,
         describe(event),
-        " ".join(entry.text for entry in decisions) or _unexplained(event, starts),
+        _outcome(event, decisions, starts),
         number=next((entry.number for entry in decisions), event.number),
         issue=event.issue,
         actor=event.actor.login if event.actor else "",
@@ -43,8 +43,8 @@ async def log_delivery(services: Services, event: Event, heard: list[Entry], sig
     await services.deliveries.add(event.repo.key, delivery)
 
 
-def _unexplained(event: Event, starts: list[Signal]) -> str:
-    if starts:
-        return f"Started {', '.join(f'`{start.workflow}`' for start in starts)}."
+def _outcome(event: Event, decisions: list[Entry], starts: list[Signal]) -> str:
+    said = " ".join(entry.text for entry in decisions)
+    silent = [f"Had `{one.workflow}` look at it." for one in starts if f"`{one.workflow}`" not in said]
     reason = "it gives me no command" if event.kind == "comment" else "nothing is set to start on it"
-    return f"Started nothing, as {event.reason or reason}."
+    return " ".join([said, *silent]).strip() or f"Started nothing, as {event.reason or reason}."
