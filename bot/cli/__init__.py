@@ -2,6 +2,7 @@
 
 import gc
 import sys
+from importlib.util import find_spec
 
 from cyclopts import App, CycloptsError, Group
 
@@ -76,7 +77,8 @@ def application() -> App:
         group = Group.create_ordered(title)
         for place, (name, summary) in enumerate(commands.items()):
             target = STEERING.get(name, f"{name}:{name}")
-            app.command(f"bot.cli.{target}", name=name, help=summary, group=group, sort_key=place)
+            if find_spec(f"bot.cli.{target.partition(':')[0]}"):
+                app.command(f"bot.cli.{target}", name=name, help=summary, group=group, sort_key=place)
     app["--help"].group = app["--version"].group = Group.create_ordered("Options")
     return app
 

@@ -15,14 +15,9 @@ def completion(
     For bash, add `eval "$(pipeline-worker completion bash)"` to ~/.bashrc; for zsh the same, after
     `compinit`; for fish, `pipeline-worker completion fish | source`.
     """
-    from importlib.util import find_spec
-
-    from bot.cli import COMMANDS, STEERING, application
+    from bot.cli import application
 
     app = application()
-    for name in [name for group in COMMANDS.values() for name in group if name not in STEERING]:
-        if not find_spec(f"bot.cli.{name}"):
-            del app[name]
     for program in PROGRAMS:
         print(app.generate_completion(prog_name=program, shell=shell))
         if shell == "zsh":  # by itself, the script is only for a file on fpath

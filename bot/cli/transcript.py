@@ -28,7 +28,10 @@ def transcript(
 
     turns = asyncio.run(_local_turns(run, env_file))
     if turns is None:
-        turns = read_store(env_file, lambda storage: storage.turns.of(run.strip().lower()))
+        try:
+            turns = read_store(env_file, lambda storage: storage.turns.of(run.strip().lower()))
+        except NeedsPerson as problem:
+            raise type(problem)(f"No local run has the id {run!r}. As for the service's: {problem}") from None
     if not turns:
         raise NeedsPerson(
             f"No turn of an agent is stored for the run {run!r}. They are kept for {KEPT_DAYS} days, and "

@@ -89,10 +89,11 @@ class History:
         return [await self.outcome(one) for one in runs if one]
 
     async def foremost(self, run: Run) -> Outcome:
-        """Of its family, the run that needs the user or else ended last, with the cost of them all."""
+        """Of its family, the run that needs the user or else ended last, with the time and cost of all."""
         outcomes = await self.family(run)
         first = max(outcomes, key=lambda one: (URGENCY.get(one.state, 0), one.run.history[-1].at))
-        return replace(first, usage=sum((one.usage for one in outcomes), Usage()))
+        seconds = first.run.history[-1].at - outcomes[0].run.history[0].at
+        return replace(first, seconds=seconds, usage=sum((one.usage for one in outcomes), Usage()))
 
     async def outcome(self, run: Run) -> Outcome:
         """With its cost, and whether a live command is driving it."""

@@ -36,12 +36,15 @@ class Outcome:
     state: Standing
     usage: Usage
     gate: Gate | None = None
+    seconds: float = 0
+    """From its start to its latest record."""
 
     @classmethod
     async def of(cls, storage: Storage, run: Run, *, driven: bool = False) -> "Outcome":
         """`driven` says that a live command has the run in hand."""
         usage = await storage.ledger.spent(run.id)
-        return cls(run, standing_of(run, driven=driven), usage, await gate_of(storage, run))
+        seconds = run.history[-1].at - run.history[0].at
+        return cls(run, standing_of(run, driven=driven), usage, await gate_of(storage, run), seconds)
 
 
 def standing_of(run: Run, *, driven: bool) -> Standing:

@@ -77,7 +77,7 @@ def line_for(event: Progress) -> str:
 def headline(outcome: Outcome) -> str:
     run = outcome.run
     where = f" at {step_of(run)}" if step_of(run) and outcome.state != "done" else ""
-    facts = [f"run {run.id}", duration(run.history[-1].at - run.history[0].at), spent(outcome.usage)]
+    facts = [f"run {run.id}", duration(outcome.seconds), spent(outcome.usage)]
     return one_line(f"{STATES[outcome.state]}{where} ({', '.join(filter(None, facts))})")
 
 
