@@ -2,6 +2,8 @@
 
 import asyncio
 
+from msgspec.structs import replace
+
 from pipeline_worker.engine.run import Output
 from pipeline_worker.store.lane import Signal, Subject
 from tests.review.scripts import FIND, one_forge, turns
@@ -15,6 +17,7 @@ from tests.tasks.scripts import (
     will_fix,
     will_review,
 )
+from workers.catalogue import bundled
 from workers.tasks.values import Evidence, MorePasses, ReviewLoop, ReviewRules
 from workers.values import Head
 
@@ -109,7 +112,8 @@ async def test_a_caller_chooses_the_reviewer_and_the_passes_and_can_grant_more(w
     subject = Subject(repo.model, "main", repo.model.id, work="loop")
 
     async def loop(id, *inputs):
-        outputs = tuple(map(Output.of, inputs))
+        workflow = replace(bundled().workflows["review-loop"], report="reply")
+        outputs = tuple(map(Output.of, (workflow, *inputs)))
         await world.services.lanes.send(
             [Signal("start", subject, world.now(), "", "review-loop", outputs, run=id)]
         )

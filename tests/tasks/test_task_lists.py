@@ -189,6 +189,7 @@ async def test_another_workflow_can_hand_over_a_list(world, source):
     source = source.replace("{}", str(task("hello")))
     workflow = f"""\
 name: greet
+variables: {{who: nobody}}
 steps:
   - id: read
     uses: read-tasks

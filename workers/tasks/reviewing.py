@@ -135,7 +135,10 @@ async def _brief(
 
     recheck = [one for one in loop.remaining if one.path and home(one) is own]
     said = {one.blocker.key: f"\n   The fixer: {one.verdict}. {one.reason}" for one in loop.replies}
-    rows = (f"{number}. {finding_row(one)}{said.get(one.key, '')}" for number, one in enumerate(recheck, 1))
+    rows = (
+        f"{number}. {finding_row(one)}\n   {one.body}{said.get(one.key, '')}"
+        for number, one in enumerate(recheck, 1)
+    )
     rules = rules_of(context)
     prompt = paragraphs(
         f"## Your part in this review: {reviewer}\n\n{reviewers()[reviewer].focus}",

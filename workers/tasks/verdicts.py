@@ -105,9 +105,15 @@ def _as_blocker(failure: Checked) -> Finding:
 def _concluded(loop: ReviewLoop, evidence: Evidence) -> ReviewLoop:
     left = counted(len(loop.remaining), "blocker")
     if loop.remaining and loop.passes < loop.allowed:
-        return replace(loop, reason="stuck", problem=f"A fixer pass left the same {left}.")
+        return replace(
+            loop, reason="stuck", problem=f"The last fixer pass settled nothing, which leaves {left}."
+        )
     if loop.remaining:
-        problem = f"{left} left after {loop.passes} of {loop.allowed} fixer passes."
+        problem = (
+            f"The review leaves {left}"
+            + f", after fixer pass {loop.passes} of {loop.allowed}" * bool(loop.passes)
+            + "."
+        )
         return replace(loop, reason="exhausted", problem=problem)
     if loop.doubt:
         return replace(loop, reason="inconclusive", problem=f"The review is inconclusive. {loop.doubt}")
