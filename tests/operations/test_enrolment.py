@@ -122,11 +122,14 @@ async def test_doctor_finds_a_missing_permission_and_webhooks_that_do_not_arrive
 
 
 async def test_doctor_names_a_bad_settings_file_a_refused_model_key_and_a_wrong_token(world):
-    await world.project(config="reveiw: {}\n")
+    await world.project(
+        {".pipeline-worker/workflows/tidy.yml": "name: tidy\nstep: []\n"}, config="reveiw: {}\n"
+    )
     await world.restart(agent__base_url=f"{world.url}/api/v1/runs")  # which refuses any model key
 
     found = await complaints(world)
     assert "failure acme/shop: .pipeline-worker.yml:2" in found
+    assert "failure acme/shop: .pipeline-worker/workflows/tidy.yml:2" in found
     assert "refused the model key" in found
 
     await world.restart(**{"gitlab__token" if world.forge.name == "gitlab" else "github__app_id": "1"})

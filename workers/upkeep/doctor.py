@@ -7,11 +7,15 @@ from pipeline_worker.agents.probe import why_unreachable
 from pipeline_worker.agents.roster import ROLES
 from pipeline_worker.errors import BadInput, Problem
 from pipeline_worker.forge.admin import Admin, open_admin
+from pipeline_worker.forge.protocol import Forge
 from pipeline_worker.health import Observation, failure, ok, warning
 from pipeline_worker.model import ForgeName, Repo
 from pipeline_worker.settings.patterns import matches
 from pipeline_worker.settings.repository import CONFIG_FILE
 from pipeline_worker.store.lane import Subject
+from workers.catalogue import bundled
+from workers.custom import shelf
+from workers.custom.library import Library
 from workers.repository import Repository, why_not_served
 from workers.services import Services
 from workers.upkeep.enrolment import listed
@@ -93,7 +97,18 @@ async def _repository(services: Services, admin: Admin, repo: Repo) -> list[Obse
         return []
     file = await forge.read_file(CONFIG_FILE)
     repository = Repository(services, Subject(repo, "", repo.id), file)
-    if repository.problem:
-        raise BadInput(repository.problem)
     valid = ok(repo.path, f"Its {CONFIG_FILE} is valid." if file is not None else "It uses the defaults.")
-    return [valid, *([] if services.settings.poll.enabled else await admin.examine_hook(repo))]
+    found = [failure(repo.path, repository.problem) if repository.problem else valid]
+    found += await _guarded(repo.path, _workflow_files(services, forge))
+    return found if services.settings.poll.enabled else [*found, *await admin.examine_hook(repo)]
+
+
+async def _workflow_files(services: Services, forge: Forge) -> list[Observation]:
+    files = await shelf.read_files(services, forge, await shelf.listed(services, forge, services.now()))
+    library, path, found = Library(bundled(), files), forge.repo.path, []
+    for name in files:
+        try:
+            library.load(name)
+        except BadInput as problem:
+            found.append(failure(path, str(problem)))
+    return found or [ok(path, f"Its workflows are valid: {', '.join(files)}.")] * bool(files)
