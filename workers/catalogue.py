@@ -34,6 +34,8 @@ FEATURES = (
     ISSUES,
     SHIP,
 )
+PRIVATE = (SHIP,)
+"""They act as the person at the command line, whom no guard binds, so users' files cannot reach them."""
 
 
 class Catalogue:
@@ -44,21 +46,20 @@ class Catalogue:
         self.issue_triggers = [feature.issue_trigger for feature in FEATURES if feature.issue_trigger]
         self.admissions = [feature.admit for feature in FEATURES if feature.admit]
         self.after_stop = [feature.after_stop for feature in FEATURES if feature.after_stop]
-        self.texts = {
-            file.name.removesuffix(".yml"): file.read_bytes()
-            for feature in FEATURES
-            for file in files(feature.package).iterdir()
-            if file.name.endswith(".yml")
-        }
+        self.texts = {name: text for feature in FEATURES for name, text in _texts(feature).items()}
         self.sources = {name: read_source(text, name) for name, text in self.texts.items()}
         self.parts: dict[str, set[str]] = {name: {name} for name in self.sources}
         """Each workflow's own name, and those of all that it includes."""
         self.workflows = {name: self._compile(name) for name in self.sources}
-        self.reports = {REPORT, *(one.report for one in self.workflows.values() if one.report)}
+        private = {action.name for feature in PRIVATE for action in feature.actions}
+        self.public_actions = {name: one for name, one in self.actions.items() if name not in private}
+        self.public = self.sources.keys() - {name for feature in PRIVATE for name in _texts(feature)}
+        """The workflows that a user's file can include."""
+        self.reports = {REPORT, *(self.workflows[name].report for name in self.public)} - {""}
 
     def is_replaceable(self, name: str) -> bool:
         """The others give answers and take back approvals and merges, which the promises rest on."""
-        return any(name in self.parts[one] and self.workflows[one].report for one in self.workflows)
+        return any(name in self.parts[one] and self.workflows[one].report for one in self.public)
 
     def _compile(self, name: str) -> Workflow:
         def read(other: str, _includers: object) -> Source:
@@ -66,6 +67,11 @@ class Catalogue:
             return self.sources[other]
 
         return compile_workflow(self.sources[name], self.sources, read, self.actions)
+
+
+def _texts(feature: Feature) -> dict[str, bytes]:
+    found = (file for file in files(feature.package).iterdir() if file.name.endswith(".yml"))
+    return {file.name.removesuffix(".yml"): file.read_bytes() for file in found}
 
 
 @cache

@@ -88,6 +88,8 @@ def test_a_copy_of_a_bundled_workflow_can_replace_it(name):
         (steps("{id: a, uses: push}"), "as in `next: {withheld: failed, nothing: failed}`"),
         (steps("{id: a, each: Portoin, steps: [{id: b, run: x}]}"), "Did you mean `Portion`?"),
         (steps("{id: a, each: Portion, steps: [{id: b, include: fix}]}"), "`push` cannot run inside `each`"),
+        (steps("{id: a, uses: squash-commits}"), "there is no action `squash-commits`"),
+        (steps("{id: a, include: land}"), "there is no workflow `land`"),
         (steps("{id: a, include: flow}"), "would include itself"),
         (steps(A, head="report: push"), ":1: there is no report `push`"),
         (steps(A, head="report: ''"), "there is no report"),

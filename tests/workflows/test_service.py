@@ -57,11 +57,13 @@ async def test_a_run_at_a_gate_survives_a_restart_and_goes_on_on_another_worker(
     world.model.will(when="Add one entry", write={"CHANGELOG.md": "# Changes\n- Long\n"}, answer="DONE")
     await world.label(change, "needs-changelog")
     assert "+- Long" in said(world, change)[-1]
+    assert "DONE" not in said(world, change)[-1]
 
-    await world.crash()
+    await world.restart(data_dir=str(world.folder / "second machine"))
     world.model.will(when="Be short", write={"CHANGELOG.md": "# Changes\n- Short\n"}, answer="DONE")
     await world.say(change, "deny Be short")
-    await world.restart(data_dir=str(world.folder / "another machine"))
+    world.environment["PIPELINE_WORKER_DATA_DIR"] = str(world.folder / "third machine")
+    await world.crash()
     await world.say(change, "approve", by=world.outsider)
     assert await change.bot_commits() == []
     await world.say(change, "approve")
@@ -110,7 +112,7 @@ async def test_a_label_for_a_file_that_cannot_be_read_gets_one_message(world):
     await world.label(change, "go")
 
     [message] = said(world, change)
-    assert "workflows/bad.yml:2: not valid YAML" in message
+    assert "workflows/bad.yml:3: not valid YAML" in message
 
 
 async def test_a_file_can_wrap_a_bundled_workflow(world):
@@ -154,7 +156,7 @@ async def test_parallel_edits_are_all_kept_and_open_a_change(world):
 
     await world.say(await world.open_issue(), "run both")
 
-    [change] = repo.changes.values()
+    [change] = repo.changes
     assert [await change.read(name) for name in ("a.txt", "b.txt")] == ["a\n", "b\n"]
 
 

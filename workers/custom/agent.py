@@ -72,8 +72,9 @@ async def agent(context: Context, arguments: AgentArguments) -> Done:
         retried = context.run.workflow.after(context.run.workflow.step(context.run.step), "failed")
         said = await say(context, text, carried=retried != context.run.step)
         return Done("failed", said, note=f"The agent did not say “{success.pattern}”.")
+    said = await say(context, text, marker=success.pattern if success else "")
     note = f"The agent said “{success.pattern}”." if success else ""
-    return Done("changed" if bench.changed else "unchanged", await say(context, text), note=note)
+    return Done("changed" if bench.changed else "unchanged", said, note=note)
 
 
 async def _prompt(context: Context, template: str) -> str:

@@ -86,15 +86,17 @@ class Library:
         """Under that name, and as the bundled workflow that it may replace."""
         if name in self.files:
             definition = self.load_file(self.files[name], given, replacing=name)
-        else:
+        elif name in self.catalogue.public:
             definition = self._compile(self.catalogue.sources[name], {}, given)
+        else:
+            definition = Definition(self.catalogue.workflows[name], {}, ())
         return Definition(replace(definition.workflow, name=name), definition.declared, definition.used)
 
     def load_file(self, file: File, given: Collection[str] = (), replacing: str = "") -> Definition:
         """`given` are variables that the run will have, declared or not."""
         parsed = parse(file)
         own, document = parsed.file, parsed.source.document
-        bundled = self.catalogue.workflows.get(replacing)
+        bundled = self.catalogue.workflows[replacing] if replacing in self.catalogue.public else None
         if bundled and not self.catalogue.is_replaceable(replacing):
             raise document.mistake((), f"the bundled `{replacing}` cannot be replaced. Rename this file.")
         usual = bundled if bundled and bundled.report else Workflow("", (), REPORT, long=True)
@@ -115,7 +117,8 @@ class Library:
         return Definition(workflow, definition.declared, definition.used)
 
     def _compile(self, source: Source, seen: dict[File, Parsed], given: Collection[str]) -> Definition:
-        bundled, actions = self.catalogue.sources, self.catalogue.actions
+        bundled = {name: self.catalogue.sources[name] for name in self.catalogue.public}
+        actions = self.catalogue.public_actions
 
         def read(name: str, includers: tuple[Source, ...]) -> Source:
             if (file := self.files.get(name)) is None:

@@ -16,11 +16,11 @@ INLINE_CHARS = 2000
 PASSED = ("changed", "unchanged", "passed", "approved", "done")
 
 
-async def say(context: Context, text: str, *, carried: bool = True) -> Said:
+async def say(context: Context, text: str, *, carried: bool = True, marker: str = "") -> Said:
     text = redact(cut_middle(text.strip(), MAX_CHARS), context.services.secrets())
     if len(text) <= INLINE_CHARS:
-        return Said(text, carried=carried)
-    return Said(blob=await context.services.records.put_blob(text.encode(errors="replace")), carried=carried)
+        return Said(text, "", carried, marker)
+    return Said("", await context.services.records.put_blob(text.encode(errors="replace")), carried, marker)
 
 
 def said_in(record: Record) -> Said:
@@ -35,6 +35,13 @@ def said_in(record: Record) -> Said:
 async def text_of(records: Records, record: Record) -> str:
     said = said_in(record)
     return (await records.blob(said.blob)).decode() if said.blob else said.text
+
+
+async def for_people(records: Records, record: Record) -> str:
+    """Without a last line that holds only the marker."""
+    text = await text_of(records, record)
+    rest, _, last = text.rpartition("\n")
+    return rest.rstrip() if last.strip(" *_`.") == said_in(record).marker != "" else text
 
 
 def endings(*runs: Run) -> Iterator[tuple[Step, Record]]:
@@ -58,9 +65,10 @@ async def output_of(context: Context, id: str) -> str:
 
 
 async def last_output(context: Context) -> str:
-    for _, record in endings(context.run, context.root):
-        if text := await text_of(context.services.records, record):
-            return text
+    """For people. A gate or a comment has only passed on what it was given."""
+    for step, record in endings(context.run, context.root):
+        if step.uses not in ("gate", "comment"):
+            return await for_people(context.services.records, record)
     return ""
 
 

@@ -11,7 +11,7 @@ from workers.context import subject_of
 from workers.custom.library import Library, name_of
 from workers.custom.shelf import SHARED_SECONDS, listed, read_files
 from workers.custom.starting import bad_file
-from workers.custom.values import Origin, Variables
+from workers.custom.values import OwnFile, Variables
 from workers.local.values import Started
 from workers.services import Services
 from workers.values import Head, Request
@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 async def replace_workflow(services: Services, catalogue: "Catalogue", run: Run) -> None:
     """Raises `Moot` if the file is wrong: nothing runs in its place."""
     name, subject = run.workflow.name, subject_of(run)
-    settled = run.latest(Head) or run.latest(Origin) or run.latest(Started)
-    if settled or name not in catalogue.parts or not run.workflow.report:
+    settled = run.latest(Head) or run.latest(OwnFile) or run.latest(Started)
+    if settled or name not in catalogue.public or not run.workflow.report:
         return
     forge = services.forges.open(subject.repo)
     try:
@@ -39,7 +39,7 @@ async def replace_workflow(services: Services, catalogue: "Catalogue", run: Run)
     except BadInput as mistake:
         await _refuse(services, run, str(mistake))
     variables = Variables(given.values | variables.values, variables.files, variables.required)
-    run.become(definition.workflow, Origin(own.path), variables)
+    run.become(definition.workflow, OwnFile(own.path), variables)
 
 
 async def _refuse(services: Services, run: Run, problem: str) -> NoReturn:

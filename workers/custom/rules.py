@@ -4,14 +4,14 @@ from pipeline_worker.engine.action import Action, Arguments, Done
 from pipeline_worker.errors import Moot
 from workers.ci.attempts import begin_attempt, count_attempt, tried_patches
 from workers.context import Context
-from workers.custom.values import Origin, Variables
+from workers.custom.values import OwnFile, Variables
 from workers.local.values import is_local
 
 PUSHING = ("push", "open-change")
 
 
 async def admit(context: Context, action: Action[Context]) -> None:
-    if is_local(context) or context.latest(Origin) is None:
+    if is_local(context) or context.latest(OwnFile) is None:
         return
     if not context.root.visits:
         await _require_files(context)

@@ -14,7 +14,8 @@ from pipeline_worker.text.markdown import bullets, code, fenced
 from workers.custom.library import Library, name_of
 from workers.custom.shelf import MAX_FILES, SHARED_SECONDS, listed, read_file, read_files, wanted_by
 from workers.custom.templates import NAME
-from workers.custom.values import FOLDER, IssueText, Origin, Variables
+from workers.custom.values import FOLDER, OwnFile, Variables
+from workers.issues.values import IssueText
 from workers.polling.authors import may_be_a_person
 from workers.routing.situation import Situation
 from workers.trust import is_writer
@@ -186,8 +187,8 @@ def _edited(situation: Situation) -> bool:
 
 def _background(situation: Situation, library: Library, name: str) -> list[Value]:
     issue, files = situation.issue, library.files
-    origin = [Origin(files[name].path)] if name in files else []
-    return [*origin, *([IssueText(issue.title, issue.description)] if issue else [])]
+    origin = [OwnFile(files[name].path)] if name in files else []
+    return [*origin, *([IssueText.of(issue)] if issue else [])]
 
 
 async def _entries(situation: Situation) -> Sequence[FolderEntry]:

@@ -11,7 +11,7 @@ from pipeline_worker.standing import Consent, Status
 from pipeline_worker.text.markdown import code, details, fenced, prose
 from workers.context import Context
 from workers.custom.edits import title_of
-from workers.custom.outputs import MAX_CHARS, PASSED, endings, last_output, say, text_of
+from workers.custom.outputs import MAX_CHARS, PASSED, endings, for_people, last_output, say
 from workers.custom.templates import Template, render
 from workers.custom.values import REPORT
 from workers.steps.agent import TurnTaken
@@ -108,7 +108,7 @@ async def _ending(context: Context) -> str:
 
 
 async def _last_words(context: Context, step: Step, record: Record) -> str:
-    text = cut_middle(await text_of(context.services.records, record), MAX_OUTPUT_SHOWN)
+    text = cut_middle(await for_people(context.services.records, record), MAX_OUTPUT_SHOWN)
     match step.uses:
         case "comment":
             return ""

@@ -7,7 +7,8 @@ from typing import Annotated, Any, get_args
 from pipeline_worker.standing import Title
 from workers.context import Context
 from workers.custom.outputs import notes_for, output_of
-from workers.custom.values import IssueText, Variables
+from workers.custom.values import Variables
+from workers.issues.values import IssueText
 from workers.steps.agent import diff_section
 
 MARK = "template"

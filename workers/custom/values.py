@@ -15,17 +15,10 @@ class Variables(Value):
     """The names of the paths that must exist."""
 
 
-class Origin(Value):
+class OwnFile(Value):
     """The run's workflow is a user's own, in whole or in part."""
 
     path: str
-
-
-class IssueText(Value):
-    """The issue as it read when a maintainer set the run going. Anybody may have edited it since."""
-
-    title: str
-    description: str
 
 
 class Said(Value):
@@ -36,6 +29,8 @@ class Said(Value):
     """The key of a long one, which would otherwise be saved again after every step."""
     carried: bool = True
     """Whether it becomes the notes of a step that a setback leads to."""
+    marker: str = ""
+    """The words in it that only tell us of success."""
 
 
 class Invocation(Value):

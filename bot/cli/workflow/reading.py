@@ -62,7 +62,7 @@ def list_actions(*, json: bool) -> None:
             "outcomes": action.outcomes,
             "arguments": {key: one.description or "" for key, one in action.arguments.model_fields.items()},
         }
-        for name, action in sorted(catalogue.actions.items())
+        for name, action in sorted(catalogue.public_actions.items())
         if name not in catalogue.reports
     ]
     if json:
