@@ -60,21 +60,21 @@ def with_agent(settings: Settings) -> Settings:
 
 
 async def find_forge(settings: Settings, place: Place) -> Found:
-    site = await _site(settings, place)
+    site = await site_of(settings, place)
     candidates = [site.forge] if site.forge else list(HOSTED)
     for forge in candidates:
         if own := await credentials_for(settings, forge, site.url):
             blank = {"github": GitHubSettings(), "gitlab": GitLabSettings()}
             settings = _without_strangers_tokens(settings, forge, site.url)
-            project = _project(settings, place, forge) or site.path
+            project = project_of(settings, place, forge) or site.path
             return Found(settings.model_copy(update=blank | {forge: own}), forge, site.url, project)
     raise BadInput(_no_token(settings, site))
 
 
-async def _site(settings: Settings, place: Place) -> Site:
+async def site_of(settings: Settings, place: Place) -> Site:
     if not place.is_git:
         raise BadInput(f"Run this inside a git work tree. Git says: {place.not_git}")
-    sections = {name: _section(settings, name) for name in HOSTED}
+    sections = {name: section_of(settings, name) for name in HOSTED}
     configured = {name: one.url for name, one in sections.items() if one.url != HOSTED[name]}
     addresses = await _addresses(place) if place.remote_name else []
     if not addresses and settings.local.project:
@@ -107,13 +107,13 @@ async def _addresses(place: Place) -> list[Address]:
     return addresses
 
 
-def _project(settings: Settings, place: Place, forge: ForgeName) -> str:
+def project_of(settings: Settings, place: Place, forge: ForgeName) -> str:
     base = settings.local.repo_base and settings.local.repo_base.expanduser().resolve()
     mirrored = base and forge == "gitlab" and base in place.root.parents
     return settings.local.project or (place.root.relative_to(base).as_posix() if base and mirrored else "")
 
 
-def _section(settings: Settings, forge: ForgeName) -> GitHubSettings | GitLabSettings:
+def section_of(settings: Settings, forge: ForgeName) -> GitHubSettings | GitLabSettings:
     return settings.github if forge == "github" else settings.gitlab
 
 
@@ -121,7 +121,7 @@ async def credentials_for(
     settings: Settings, forge: ForgeName, url: str
 ) -> GitHubSettings | GitLabSettings | None:
     """Each source of a token is for one host, and is passed over for any other."""
-    own = _section(settings, forge)
+    own = section_of(settings, forge)
     configured = same_host(own.url, url)
     if configured and own.token:
         return own.model_copy(update={"app_id": "", "private_key": None} if forge == "github" else {})
@@ -172,7 +172,7 @@ async def _ask(argv: Sequence[str], env: dict[str, str]) -> str:
 
 
 def _without_strangers_tokens(settings: Settings, forge: ForgeName, url: str) -> Settings:
-    if same_host(_section(settings, forge).url, url):
+    if same_host(section_of(settings, forge).url, url):
         return settings
     rules = settings.repositories
     access = {pattern: one.model_copy(update={"token": None}) for pattern, one in rules.access.items()}
@@ -188,7 +188,7 @@ def _no_token(settings: Settings, site: Site) -> str:
         )
     prefix, variable = f"PIPELINE_WORKER_{site.forge.upper()}__", f"{site.forge.upper()}_TOKEN"
     login = f"log in with `{LOGINS[site.forge][0]} auth login --hostname {host}`"
-    if same_host(_section(settings, site.forge).url, site.url):
+    if same_host(section_of(settings, site.forge).url, site.url):
         return f"There is no token for {host}. Set {prefix}TOKEN or {variable}, or {login}."
     return (
         f"There is no token for {host}, and one that is for another host is never sent to it. "

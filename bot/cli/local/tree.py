@@ -34,30 +34,41 @@ class _Node:
     children: list["_Node"] = field(default_factory=list)
 
 
-class StepTree:
-    def __init__(self, stream: TextIO) -> None:
-        self._console = Console(file=stream, highlight=False, markup=False, emoji=False)
-        self._open: list[_Node] = []
+class Steps:
+    """Progress as rows, for whatever draws them."""
+
+    def __init__(self) -> None:
+        self.open: list[_Node] = []
         self._nodes: dict[tuple[str, str], _Node] = {}
         self._usage, self._since = Usage(), time.time()
-        self._live: Live | None = None
 
-    def show(self, event: Progress) -> None:
+    def take(self, event: Progress) -> RenderableType | None:
+        """What the event has finished, if anything. That will not change again."""
         if isinstance(event, RunBegan):
             title = (f"  {one_line(event.title)}", "") if event.title else ""
-            self._console.print(
-                Text.assemble((one_line(event.workflow), "bold"), title, (f"  {event.run}", "dim"))
-            )
-            return
+            return Text.assemble((one_line(event.workflow), "bold"), title, (f"  {event.run}", "dim"))
         if isinstance(event, StepBegan):
             parent, node = self._nodes.get((event.run, event.parent)), _Node(event)
             self._nodes[event.run, event.step] = node
-            (parent.children if parent else self._open).append(node)
+            (parent.children if parent else self.open).append(node)
         elif found := self._nodes.get((event.run, event.step)):
-            self._update(found, event)
-        self.resume()
+            return self._update(found, event)
+        return None
 
-    def _update(self, node: _Node, event: StepEnded | TurnEnded | Noted) -> None:
+    def under_way(self) -> list[RenderableType]:
+        return [row for node in list(self.open) for row in self._rows(node, 0, moving=True)]
+
+    def total(self) -> Text:
+        return Text(
+            " · ".join(filter(None, [duration(time.time() - self._since), spent(self._usage)])), "dim"
+        )
+
+    def rest(self) -> list[RenderableType]:
+        """What is still under way, at rest. It is given once."""
+        nodes, self.open = self.open, []
+        return [row for node in nodes for row in self._rows(node, 0, moving=False)]
+
+    def _update(self, node: _Node, event: StepEnded | TurnEnded | Noted) -> RenderableType | None:
         if isinstance(event, TurnEnded):
             self._usage += event.usage
             node.details += [Text(turn_facts(event), "dim"), Text(f"↳ {one_line(event.replay)}", "dim cyan")]
@@ -67,14 +78,49 @@ class StepTree:
             node.details.append(Text(one_line(event.note)))
         if isinstance(event, StepEnded):
             node.ended = event
-            if node in self._open:
-                self._open.remove(node)
-                if self._live:
-                    self._live.refresh()  # or printing would draw the last frame again, with this step in it
-                self._console.print(Group(*self._rows(node, 0, moving=False)))
+            if node in self.open:
+                self.open.remove(node)
+                return Group(*self._rows(node, 0, moving=False))
+        return None
+
+    def _rows(self, node: _Node, depth: int, *, moving: bool) -> Iterator[RenderableType]:
+        ended, now = node.ended, time.time()
+        mark = (
+            Text(FRAMES[int(now * FRAMES_A_SECOND) % len(FRAMES)], "cyan") if moving else Text("○", "yellow")
+        )
+        if ended:
+            mark = Text("✗", "red") if ended.failed else Text("✓", "green")
+        item = node.began.step.removeprefix(f"{node.began.parent}.").partition(".")[0]
+        name = Text.assemble(
+            mark, " ", (f"{item} " if node.began.parent else "", "dim"), one_line(node.began.title)
+        )
+        if ended and ended.outcome != "done":
+            name.append(f"  {one_line(ended.outcome)}", "red" if ended.failed else "dim")
+        row = Table.grid(padding=(0, 2))
+        seconds = ended.seconds if ended else now - node.began.at
+        row.add_row(name, Text(duration(seconds) if ended or moving else "", "dim"))
+        yield Padding(row, (0, 0, 0, 2 * depth), expand=False)
+        for detail in [*node.details, *[Text(node.waiting)] * bool(node.waiting and not ended)]:
+            yield Padding(detail, (0, 0, 0, 2 * depth + 4), expand=False)
+        for child in list(node.children):
+            yield from self._rows(child, depth + 1, moving=moving)
+
+
+class StepTree:
+    def __init__(self, stream: TextIO) -> None:
+        self._console = Console(file=stream, highlight=False, markup=False, emoji=False)
+        self._steps = Steps()
+        self._live: Live | None = None
+
+    def show(self, event: Progress) -> None:
+        if finished := self._steps.take(event):
+            if self._live:
+                self._live.refresh()  # or printing would draw the last frame again, with this step in it
+            self._console.print(finished)
+        self.resume()
 
     def resume(self) -> None:
-        if self._live is None and self._open:
+        if self._live is None and self._steps.open:
             self._live = Live(
                 console=self._console,
                 get_renderable=self._frame,
@@ -93,51 +139,33 @@ class StepTree:
     def close(self) -> None:
         """What is still under way stays on the screen, at rest."""
         self.pause()
-        for node in self._open:
-            self._console.print(Group(*self._rows(node, 0, moving=False)))
-        self._open = []
+        self._console.print(Group(*self._steps.rest()))
 
     def text(self, text: str, style: str = "") -> None:
         self._console.print(Text(text, style), soft_wrap=True)
 
     def markdown(self, text: str) -> None:
-        # A link's address is spelt out, and HTML shown as text: nothing is hidden from one who decides.
-        document = Markdown(text, hyperlinks=False, code_theme="ansi_dark")
-        if any(
-            token.type.startswith("html") for top in document.parsed for token in (top, *(top.children or ()))
-        ):
+        if isinstance(document := as_document(text), Text):
             self.text(text)
         else:
-            self._console.print(_Clean(document), width=min(self._console.width, WIDEST))
+            self._console.print(document, width=min(self._console.width, WIDEST))
 
     def patch(self, text: str) -> None:
-        self._console.print(Syntax(text.rstrip("\n"), "diff", theme="ansi_dark", word_wrap=True))
+        self._console.print(as_patch(text))
 
     def _frame(self) -> RenderableType:
-        rows = [row for node in list(self._open) for row in self._rows(node, 0, moving=True)]
-        total = " · ".join(filter(None, [duration(time.time() - self._since), spent(self._usage)]))
-        return Group(*rows[-max(self._console.height // 2, 3) :], Text(total, "dim"))
+        return Group(*self._steps.under_way()[-max(self._console.height // 2, 3) :], self._steps.total())
 
-    def _rows(self, node: _Node, depth: int, *, moving: bool) -> Iterator[RenderableType]:
-        ended, now = node.ended, time.time()
-        mark = (
-            Text(FRAMES[int(now * FRAMES_A_SECOND) % len(FRAMES)], "cyan") if moving else Text("○", "yellow")
-        )
-        if ended:
-            mark = Text("✗", "red") if ended.failed else Text("✓", "green")
-        item = node.began.step.removeprefix(f"{node.began.parent}.").partition(".")[0]
-        name = Text.assemble(
-            mark, " ", (f"{item} " if node.began.parent else "", "dim"), one_line(node.began.title)
-        )
-        if ended and ended.outcome != "done":
-            name.append(f"  {one_line(ended.outcome)}", "red" if ended.failed else "dim")
-        row = Table.grid(padding=(0, 2))
-        row.add_row(name, Text(duration(ended.seconds if ended else now - node.began.at), "dim"))
-        yield Padding(row, (0, 0, 0, 2 * depth), expand=False)
-        for detail in [*node.details, *[Text(node.waiting)] * bool(node.waiting and not ended)]:
-            yield Padding(detail, (0, 0, 0, 2 * depth + 4), expand=False)
-        for child in list(node.children):
-            yield from self._rows(child, depth + 1, moving=moving)
+
+def as_document(markdown: str) -> RenderableType:
+    """A link's address is spelt out, and HTML shown as text: nothing is hidden from one who decides."""
+    document = Markdown(markdown, hyperlinks=False, code_theme="ansi_dark")
+    tokens = (token for top in document.parsed for token in (top, *(top.children or ())))
+    return Text(markdown) if any(token.type.startswith("html") for token in tokens) else _Clean(document)
+
+
+def as_patch(text: str) -> RenderableType:
+    return Syntax(text.rstrip("\n"), "diff", theme="ansi_dark", word_wrap=True)
 
 
 class _Clean:
