@@ -34,7 +34,8 @@ def transcripts(world, monkeypatch, capsys):
     monkeypatch.setenv("PIPELINE_WORKER_REDIS_URL", world.redis_url)
 
     async def read(run=""):
-        run = run or next(entry.run for entry in await world.services.journal.everything() if entry.run)
+        entries = await world.services.journal.everything()
+        run = run or next(entry.run for entry in entries if entry.kind == "progress")
         await asyncio.to_thread(transcript, run)
         return capsys.readouterr().out
 

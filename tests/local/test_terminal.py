@@ -11,7 +11,10 @@ import pyte
 import pytest
 
 from bot.cli import _with_command
+from bot.cli.local.tree import Steps
 from tests.local.sample import command
+from workers.local.outcome import Decision
+from workers.local.progress import StepEnded, timeline
 
 SAMPLE = (sys.executable, "-P", "-m", "tests.local.sample")
 ROOT = str(Path(__file__).parents[2])
@@ -135,3 +138,16 @@ async def test_bash_completes_commands_and_flags(folder_desk, need):
     done = subprocess.run([need("bash")], input=script + ask, capture_output=True, text=True)
 
     assert done.stdout.split() == ["sessions", "--branch"]
+
+
+async def test_neither_a_report_nor_taking_a_run_up_again_leaves_a_step_open(folder_desk):
+    folder_desk.script_agent("echo A plan.")
+    steps = Steps()
+
+    async with folder_desk.local(listen=steps.take) as local:
+        gate = (await local.start("gated", await local.work_subject())).gate
+        run = (await local.decide(gate.run, Decision("approve", gate.offer.digest))).run
+    run.record("told", (), run.history[-1].at)
+
+    assert steps.open == []
+    assert isinstance(timeline(run)[-1], StepEnded)

@@ -11,6 +11,8 @@ from workers.steps.agent import TurnTaken
 
 BEGAN = "began"
 """The outcome of a record that only marks the time."""
+_REPORTS = ("told", "unreported")
+"""They bear the name of the last step, which may have ended."""
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,8 @@ class Tracker:
 
     def _recorded(self, workflow: Workflow, record: Record, prefix: str) -> Iterator[Progress]:
         name, (step, scope, _) = prefix + record.step, _locate(workflow, record.step, prefix)
-        yield from self._begin(workflow, prefix, record.step, record.at * (record.outcome == BEGAN))
+        if record.outcome not in _REPORTS:
+            yield from self._begin(workflow, prefix, record.step, record.at * (record.outcome == BEGAN))
         for turn in (one.read(TurnTaken) for one in record.outputs if one.type == TurnTaken.__name__):
             replay = turn.replay or f"pipeline-worker transcript {self._id}"
             yield TurnEnded(self._id, record.at, name, turn.agent, turn.seconds, turn.usage, replay)

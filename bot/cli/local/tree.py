@@ -45,9 +45,13 @@ class Steps:
     def take(self, event: Progress) -> RenderableType | None:
         """What the event has finished, if anything. That will not change again."""
         if isinstance(event, RunBegan):
+            if any(node.began.run == event.run for node in self.open):
+                return None
             title = (f"  {one_line(event.title)}", "") if event.title else ""
             return Text.assemble((one_line(event.workflow), "bold"), title, (f"  {event.run}", "dim"))
         if isinstance(event, StepBegan):
+            if (same := self._nodes.get((event.run, event.step))) and not same.ended:
+                return None  # its run was taken up again
             parent, node = self._nodes.get((event.run, event.parent)), _Node(event)
             self._nodes[event.run, event.step] = node
             (parent.children if parent else self.open).append(node)
