@@ -2,7 +2,6 @@
 
 import re
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from cryptography.hazmat.primitives import serialization
@@ -15,6 +14,7 @@ from pipeline_worker.forge.forges import Forges
 from pipeline_worker.forge.github.host import Addresses
 from pipeline_worker.forge.webhooks.github import REDUCERS
 from pipeline_worker.model import Repo
+from pipeline_worker.settings import Settings
 from pipeline_worker.settings.forges import GitHubSettings, GitLabSettings
 
 ROOT = Path(__file__).parents[2]
@@ -23,9 +23,7 @@ ON_GITLAB = Repo("gitlab", 1, "acme/app")
 
 
 def forges_with(github=None, gitlab=None):
-    return Forges(
-        SimpleNamespace(github=GitHubSettings(**github or {}), gitlab=GitLabSettings(**gitlab or {}))
-    )
+    return Forges(Settings(github=GitHubSettings(**github or {}), gitlab=GitLabSettings(**gitlab or {})))
 
 
 @pytest.fixture(scope="module")
@@ -120,3 +118,13 @@ def test_the_manifest_and_the_manual_agree():
     assert dict(permissions) == manifest["default_permissions"]
     assert events == manifest["default_events"]
     assert set(events) <= set(REDUCERS)
+
+
+def test_a_repositorys_token_is_for_one_forge_only():
+    def configured(**access):
+        return Forges(Settings(repositories={"access": {"acme/*": access}})).configured
+
+    assert (configured(token="glpat-1"), configured(token="ghp_1")) == (["gitlab"], ["github"])
+    assert configured(token="plain", forge="GitLab") == ["gitlab"]
+    with pytest.raises(BadInput, match="Add `forge: github` or"):
+        configured(token="plain")

@@ -2,7 +2,6 @@
 
 import asyncio
 import tracemalloc
-from types import SimpleNamespace
 
 import pytest
 from aiohttp import web
@@ -11,6 +10,7 @@ from pipeline_worker.errors import NeedsPerson, NotFound, Refused, RetryLater
 from pipeline_worker.forge import bodies
 from pipeline_worker.forge.forges import Forges
 from pipeline_worker.model import Branch, CommentRef, Job, Repo, User
+from pipeline_worker.settings import Settings
 from pipeline_worker.settings.forges import GitHubSettings, GitLabSettings
 
 TOKEN = "a-token-that-must-stay-here"
@@ -42,7 +42,7 @@ class Server:
 
 def connect(server):
     values = {"url": server.url, "token": TOKEN}
-    return Forges(SimpleNamespace(github=GitHubSettings(**values), gitlab=GitLabSettings(**values)))
+    return Forges(Settings(github=GitHubSettings(**values), gitlab=GitLabSettings(**values)))
 
 
 @pytest.fixture

@@ -22,6 +22,8 @@ log = structlog.get_logger()
 AT_ONCE = 4
 REQUESTS_A_SECOND = 5
 """A third of GitHub's secondary limit, which counts a 304 too."""
+BURST = 300
+"""A round makes this many at full speed."""
 RESERVE = 0.1
 """The share of a rate limit that is left to the runs."""
 REFUSED_SECONDS = 60
@@ -54,7 +56,8 @@ class Poller:
 
     async def keep_polling(self) -> None:
         while True:
-            await asyncio.sleep(max(self._services.settings.poll.seconds, self._requests / REQUESTS_A_SECOND))
+            owed = min(self._requests, BURST) / REQUESTS_A_SECOND
+            await asyncio.sleep(max(self._services.settings.poll.seconds, owed))
             await self.poll()
 
     async def poll(self) -> int:
@@ -107,6 +110,8 @@ class Poller:
         await asyncio.gather(*map(self._intake.store, polled.events))
         if polled.cursor != cursor:
             await services.shelf.put(key, msgspec.json.encode(polled.cursor), None)
+        if self._requests > BURST:
+            await asyncio.sleep(polled.requests * AT_ONCE / REQUESTS_A_SECOND)
         return len(polled.events)
 
     async def _find(self, target: Target) -> Repo:

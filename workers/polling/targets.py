@@ -8,7 +8,7 @@ from pipeline_worker.forge.forges import NAMES
 from pipeline_worker.model import ForgeName
 from pipeline_worker.settings import Settings
 
-MAX_REPOSITORIES = 500
+MAX_REPOSITORIES = 200
 NO_REPOSITORIES = (
     "There is nothing to poll. Name the repositories, as in `pipeline-worker serve --poll owner/name`, "
     "or set PIPELINE_WORKER_POLL__REPOSITORIES."

@@ -18,7 +18,7 @@ SPENT = re.compile(
     r"|exhausted your (?:\w+ )?(?:quota|capacity)",
     re.IGNORECASE,
 )
-RENEWS = r"(?:resets?|try again)"
+RENEWS = r"(?:resets?|try\sagain)"
 EPOCH = re.compile(r"(?:limit reached\||resets?_?at\\?\"?[:= ]+)(\d{10})\b", re.IGNORECASE)
 STAMP = re.compile(rf"{RENEWS} (?:at |on )?(\d{{4}}-\d\d-\d\d[T ][\d:.]+(?:Z|[+-][\d:]+)?)", re.IGNORECASE)
 SPAN = re.compile(rf"{RENEWS} (?:in|after) ((?:\d{{1,7}} ?[dhms][a-z]*[, ]*(?:and )?)+)", re.IGNORECASE)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from pipeline_worker.errors import BadInput, NotFound
-from pipeline_worker.forge.api import FACTS_SECONDS, Answer, Api, Request
+from pipeline_worker.forge.api import FACTS_SECONDS, NOT_MODIFIED, Answer, Api, Request
 from pipeline_worker.forge.github.allowances import Allowances
 from pipeline_worker.forge.github.credentials import KEY_SETTING, AppApi
 from pipeline_worker.forge.github.host import Host
@@ -26,6 +26,8 @@ class Shared:
 
     def __init__(self, settings: GitHubSettings, clock: Clock) -> None:
         self.facts = Memo[Repository](clock)
+        self.tagged = Memo[tuple[str, Repository]](clock)
+        """The facts with their ETag, by path."""
         self.identity = Memo[Identity](clock)
         self.allowances = Memo[Allowances](clock)
         self.flags = Flags(clock)
@@ -105,9 +107,19 @@ class RepoApi(Api):
                 )
         return data
 
+    async def _facts_by_name(self) -> Repository:
+        """Conditionally, or polling many repositories would spend the hourly limit on this alone."""
+        path = f"/repos/{self.repo.path}"
+        etag, known = self.shared.tagged.peek(path) or ("", None)
+        answer = await self.call(Request("GET", path, etag=etag), tolerate=(NOT_MODIFIED,))
+        if known is None or answer.ok:
+            known = self.shaped(Repository, answer.data)
+            self.shared.tagged.put(path, (answer.etag, known))
+        return known
+
     async def _read_facts(self) -> Repository:
         with suppress(NotFound):
-            if (found := await self.get(Repository, f"/repos/{self.repo.path}")).id == self.repo.id:
+            if (found := await self._facts_by_name()).id == self.repo.id:
                 return found
         # After a rename, another repository can take the old name.
         return await self.get(Repository, f"/repositories/{self.repo.id}")

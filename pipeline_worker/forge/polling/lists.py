@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from pipeline_worker.errors import Refused
-from pipeline_worker.forge.api import Api, Payload, Query, Request, following
+from pipeline_worker.forge.api import NOT_MODIFIED, Api, Payload, Query, Request, following
 from pipeline_worker.forge.polling.cursor import Cursor, Mark
 
 PAGE_SIZE = 50
 MAX_PAGES = 40
-NOT_MODIFIED = 304
 
 
 class Item(Payload):
