@@ -59,7 +59,7 @@ class Code:
         self._services, self._forge, self._stack = services, forge, stack
         self._head, self._target, self._draft = head, target, draft
         self._once = Once()
-        self._checkout_stack = stack
+        self._checkout_stack, self._is_apart = stack, False
         self.in_checkout = Once()
         """Work that is done once for each checkout."""
         self.showing: str | None = None
@@ -73,6 +73,7 @@ class Code:
         """The same clone with another checkout, which lasts as long as `stack`."""
         other = copy.copy(self)
         other._checkout_stack, other.in_checkout, other.showing = stack, Once(), None
+        other._is_apart = True
         return other
 
     def fetch(self) -> Awaitable[Fetched]:
@@ -137,7 +138,7 @@ class Code:
         return await fetched.clone.diff(await self.base(), self._head, attributes=fetched.default)
 
     async def _workspace(self, commit: str, execute: bool) -> Checkout:
-        apart = self._checkout_stack is not self._stack
+        apart = self._is_apart
         opening = self._services.sandbox.workspace(await self.clone(), commit, execute=execute, apart=apart)
         self.showing = commit
         return await self._checkout_stack.enter_async_context(opening)

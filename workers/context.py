@@ -92,6 +92,14 @@ class Context:
             finally:
                 await code.in_checkout.aclose()
 
+    def beside(self, number: int) -> Self:
+        """Like `own_checkout`, but the checkout of that number lasts this waking, with what is installed."""
+        inner, key = copy.copy(self), f"{self.head}:{number}"
+        if key not in self._codes:
+            self._codes[key] = self.code.apart(self._stack)
+        inner._codes = {self.head: self._codes[key]}
+        return inner
+
     # Outputs and notes
 
     def all(self, kind: type[V]) -> list[V]:
