@@ -33,8 +33,8 @@ class PollSettings(Section):
     def _check_authors(self) -> Self:
         if self.own_login and not self.allowed_authors:
             raise ValueError(
-                "runs other people's words and code as you with `own_login`. Name those whom you trust "
-                "with that, yourself included, in `allowed_authors`"
+                "`own_login` runs people's words and code as you, so name those whom you trust with that, "
+                "yourself included, in `allowed_authors` (PIPELINE_WORKER_POLL__ALLOWED_AUTHORS)"
             )
         return self
 

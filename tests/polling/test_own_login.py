@@ -14,7 +14,7 @@ from tests.world import BUGGY, FIXED
 
 AGENT = """\
 echo started >> "$STARTS"
-[ -e "$STARTS.spent" ] && { echo "You've hit your usage limit. Try again in 2 hours 5 minutes." >&2; exit 1; }
+[ -e "$STARTS.spent" ] && { echo "You've hit your usage limit. Try again in 2 hours 5 minutes."; exit 1; }
 echo "$HOME" > "$STARTS.home"
 printf '%s' "$1" > total.sh
 """

@@ -36,13 +36,14 @@ class UsageSpent(TurnFailed):
         self.seconds = UNKNOWN_SECONDS if seconds is None else seconds
 
 
-def failure_in(message: str, now: datetime) -> TurnFailed:
+def failure_in(message: str, now: datetime, last_words: str = "") -> TurnFailed:
     """`message` holds the program's own words. `now` is in the zone that it ran in."""
-    if not SPENT.search(message):
+    said = f"{message}\n{last_words}"
+    if not SPENT.search(said):
         return TurnFailed(message)
     seconds = None
     with suppress(ValueError, LookupError, OSError):  # no such day or zone
-        seconds = _seconds_left(message, now)
+        seconds = _seconds_left(said, now)
     return UsageSpent(message, seconds if seconds and 0 < seconds <= LONGEST_SECONDS else None)
 
 

@@ -90,7 +90,7 @@ class ProgramRun:
             own_words = f"The {self.name} agent failed: {cut_middle(report.error, 500)}. {stderr}".strip()
             if connection.proxy and connection.proxy.last_failure:
                 raise TurnFailed(connection.proxy.last_failure)
-            raise failure_in(own_words, datetime.now().astimezone())
+            raise failure_in(own_words, datetime.now().astimezone(), report.text[-500:])
         return report
 
     def _relay(self, job: Job, watch: Callable[[str], None], line: bytes) -> None:
