@@ -70,6 +70,18 @@ async def test_disjoint_tasks_run_side_by_side_and_one_that_collides_is_done_aga
 
 
 @one_forge
+async def test_a_checkout_that_serves_a_later_wave_holds_all_the_work_before_it(world):
+    for name in "abcd":
+        will_do(world, name)
+    will_review(world)
+    later = [task(name, depends_on="Add a", verify=f"cat a.txt b.txt {name}.txt") for name in "cd"]
+    issue = await run_tasks(world, task("a"), task("b", verify="none"), *later)
+
+    assert [commit.title for commit in await only_change(world).commits()] == [f"Add {n}" for n in "abcd"]
+    assert "### Notes for caller\n- none" in answer_on(world, issue)
+
+
+@one_forge
 async def test_a_blocked_task_stops_new_launches_and_gives_a_partial_report(world):
     will_do(world, "hello")
     will_do(world, "bye", {}, answer={"blocker": "Nobody has said which language."})
@@ -204,3 +216,23 @@ steps:
 
     assert (only_change(world).branch, only_change(world).labels) == ("greet/all", ["ready"])
     assert "Pipeline Execution Report" in answer_on(world, issue)
+
+
+@one_forge
+async def test_a_workflow_can_use_the_parts_by_themselves(world):
+    workflow = """\
+name: parts
+steps:
+  - {id: read, uses: read-tasks, with: {file: tasks.yml}}
+  - {id: work, include: implement-tasks}
+  - {id: review, include: review-loop}
+  - {id: open, uses: open-change, next: done}
+"""
+    await world.project({"tasks.yml": task_file(), ".pipeline-worker/workflows/parts.yml": workflow}, jobs={})
+    will_do(world, "hello")
+    will_review(world)
+    issue = await world.open_issue()
+    await world.say(issue, "run parts")
+
+    assert (only_change(world).title, only_change(world).draft) == ("Add hello", False)
+    assert "`sh tests/total.sh`: passed" in await world.journal(issue=issue)

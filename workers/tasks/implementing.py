@@ -1,7 +1,6 @@
 """Does tasks in waves, each task in a checkout of its own, and stacks one commit for each."""
 
 import re
-from contextlib import nullcontext
 from graphlib import CycleError
 
 from msgspec.structs import replace
@@ -38,7 +37,8 @@ class TaskAnswer(BaseModel):
 class Assignment(Value):
     wave: int
     title: str
-    alone: bool
+    place: int
+    """In its wave, which chooses its checkout."""
 
 
 class TaskResult(Value):
@@ -69,7 +69,7 @@ async def assign_tasks(context: Context, arguments: Arguments) -> Done:
     if not wave:
         return Done("finished", *news)
     number = len(context.all(Assignment))
-    assignments = [Assignment(number, task.title, len(wave) == 1) for task in wave]
+    assignments = [Assignment(number, task.title, place) for place, task in enumerate(wave)]
     return Done("assigned", *news, *assignments, note=f"Implementing {listed([one.title for one in wave])}.")
 
 
@@ -77,8 +77,8 @@ async def assign_tasks(context: Context, arguments: Arguments) -> Done:
 async def implement_task(context: Context, arguments: Arguments) -> Done:
     """Has an agent do one task, and runs the task's own check."""
     assignment = context.need(Assignment)
-    async with nullcontext(context) if assignment.alone else context.own_checkout() as own:
-        result = await _attempt(own, _task(context, assignment.title), assignment.wave)
+    own = context.beside(assignment.place) if assignment.place else context
+    result = await _attempt(own, _task(context, assignment.title), assignment.wave)
     if result.blocker:
         return Done("done", result, note=f"{code(result.title)} is blocked.")
     note = f"{code(result.title)} is done."

@@ -58,9 +58,14 @@ async def read_tasks(context: Context, arguments: ReadArguments) -> Done:
     for key in given.keys() - {"tasks", "verify_command"}:
         given[key] = await render(context, given[key])
     try:
-        return Done("done", await _read(context, given))
+        plan = await _read(context, given)
     except BadInput as problem:
         return _refusal(str(problem))
+    return Done("done", plan, TaskList(plan.tasks, _goal(plan)))
+
+
+def _goal(plan: TaskPlan) -> str:
+    return paragraphs(plan.pr_title, plan.pr_summary, plan.tracker_url)
 
 
 async def _read(context: Context, given: Mapping[str, Any]) -> TaskPlan:
@@ -103,7 +108,7 @@ async def begin_tasks(context: Context, arguments: Arguments) -> Done:
     clone, branch = await context.code.clone(), await context.forge.branch(plan.parent_branch)
     builds_on = branch and not context.draft and not await clone.is_ancestor(branch.head, context.head)
     head = branch.head if branch and builds_on else context.head
-    goal = paragraphs(plan.pr_title, plan.pr_summary, plan.tracker_url)
+    goal = _goal(plan)
     rules = ReviewRules(
         paragraphs(goal, *(f"Task: {task.title}\n{task.output}" for task in plan.tasks)),
         hints=plan.change_profile_hints,

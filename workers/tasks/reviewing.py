@@ -54,7 +54,7 @@ class Opinion(Value):
 
 
 def rules_of(context: Context) -> ReviewRules:
-    return context.latest(ReviewRules) or ReviewRules()
+    return context.latest(ReviewRules) or ReviewRules(verify=None)
 
 
 @action("plan-reviewers", slow=True)
