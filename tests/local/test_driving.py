@@ -64,7 +64,8 @@ async def test_a_wait_is_polled_and_a_second_command_on_the_lane_is_told_so(desk
         await desk.until(lambda: any(isinstance(event, Noted) for event in events))
         with pytest.raises(Busy, match=r"Another pipeline-worker \(process \d+, run \w+\)"):
             await local.start("think", subject)
-        assert (await local.history.outcome(await local.history.latest("main"))).state == "waiting"
+        seen = await local.history.outcome(await local.history.latest("main"))
+        assert seen.state in ("waiting", "running")  # it runs for the moment of each poll
         await repo.push(desk.user, "ready", {"a": "a"})
 
         assert (await waiting).state == "done"
