@@ -2,6 +2,7 @@
 
 import re
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -202,3 +203,36 @@ async def test_show_gives_the_source_or_a_graph(desk):
     assert "uses: wait-for-ci" in (await desk.run("workflow", "show", "fix-ci")).out
     graph = (await desk.run("workflow", "show", "--file", "loop.yml", "--graph")).out
     assert 's2 -->|"failed, continued"| s1' in graph
+
+
+async def test_the_feature_example_runs_the_projects_checks_on_what_the_agent_built(desk):
+    desk.script_agent(
+        LOGGING
+        + 'case "$prompt" in *"Review the"*) echo APPROVED;; *"test -e built"*) touch built; echo DONE;;\n'
+        "*) echo DONE;; esac"
+    )
+    desk.write({".pipeline-worker.yml": "checks: [{name: test, run: test -e built}]"})
+    example = Path(__file__).parents[2] / "examples/workflows/feature.yml"
+
+    assert (await desk.run("workflow", "run", example, "--variable", "feature=a flag")).code == 3
+    ran = await desk.run("approve")
+
+    assert (ran.code, len(prompts(desk))) == (0, 4)
+
+
+@pytest.mark.parametrize("program", ["pi", "claude", "codex"])
+async def test_a_real_agent_program_follows_a_prompt_step_and_is_streamed(folder_desk, need, program):
+    need(program)
+    folder_desk.set(agent__name=program)
+    if program != "pi":
+        api, model = (
+            ("anthropic", "claude-sonnet-5-6") if program == "claude" else ("openai-responses", "gpt-6.2-sol")
+        )
+        folder_desk.set(agent__api=api, agent__model=model)
+    folder_desk.model.will(when="Say hello", answer="Hello.\n✅ SAID")
+
+    line = "{id: a, prompt: Say hello, access: read, termination: {success_pattern: ✅ SAID}}"
+    ran = await run(folder_desk, steps(line), "--stream")
+
+    assert ran.code == 0
+    assert ran.out.count("a │ Hello.\na │ ✅ SAID") == 1

@@ -37,6 +37,18 @@ def test_each_example_is_valid_however_it_was_saved(path):
     assert load(text).workflow == load("\ufeff\r\n" + text.replace("\n", "\r\n")).workflow
 
 
+def test_the_manuals_examples_are_valid_and_its_actions_are_as_it_says():
+    page = MANUAL.read_text()
+    examples = re.findall(r"```yaml\n# (?:\S+/)?([\w-]+)\.yml\n(.*?)```", page, re.DOTALL)
+
+    assert examples
+    for name, text in examples:
+        load(text, name)
+        fits_schema(text)
+    for name, outcomes in re.findall(r"(?m)^\| `([\w-]+)` \|[^|]*\| (\*\*[^|]*) \|", page):
+        assert tuple(outcomes.replace("*", "").split(", ")) == bundled().actions[name].outcomes
+
+
 def test_the_published_schema_is_current():
     assert (ROOT / "docs/workflow.schema.json").read_text() == schema_text(), "run `make schema`"
 

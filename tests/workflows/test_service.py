@@ -200,3 +200,60 @@ async def test_a_file_variable_must_exist_in_the_change(world):
     await world.say(change, "run changelog")
 
     assert "`CHANGELOG.md`, and there is no such file" in said(world, change)[0]
+
+
+@one_forge
+async def test_a_replacement_made_of_prompts_gets_the_request_and_reports_for_itself(world):
+    await project(world, pipeline=steps("{id: a, prompt: 'Think about {{ request }}', access: read}"))
+    issue = await world.open_issue()
+    world.model.will(when="Think about dark mode", answer="It is easy.\nDONE")
+
+    await world.say(issue, "pipeline dark mode")
+
+    assert said(world, issue)[-1].startswith("**`pipeline` has finished.**\n\nIt is easy.\n\n<sub>")
+
+
+@one_forge
+async def test_a_gate_works_inside_each(world):
+    each = "{id: all, each: Portion, steps: [{id: ok, uses: gate, with: {text: Read it?}}]}"
+    await project(
+        world,
+        flow=steps("{id: plan, uses: plan-review}", each, "{id: say, uses: comment, with: {text: Past}}"),
+    )
+    change = await world.open_change()
+
+    await world.say(change, "run flow")
+    assert "Read it?" in said(world, change)[-1]
+    await world.say(change, "approve")
+
+    assert "Past" in said(world, change)
+
+
+@one_forge
+async def test_a_command_runs_in_the_sandbox_with_its_values_and_none_of_ours(world, need):
+    need("bwrap")
+    world.sandboxed = True
+    await world.restart()
+    look = (
+        """{id: look, access: read, run: 'echo "In $PWD $PW_WHO"; env | grep -c PIPELINE_WORKER || true'}"""
+    )
+    await project(world, flow=steps(look, "{id: say, uses: comment}", head="variables: {who: all}"))
+    change = await world.open_change()
+
+    await world.say(change, "run flow who=$(id)")
+
+    assert said(world, change) == ["In /job/checkout $(id)\n0"]
+
+
+@one_forge
+async def test_the_small_fix_example_goes_through_the_review_loop_to_a_draft(world):
+    repo = await project(world, **{"small-fix": example("small-fix")})
+    issue = await world.open_issue("No comment in total.sh")
+    world.model.will(when="Fix the problem that", write={"total.sh": FIXED}, answer="DONE")
+    world.model.will(answer={"findings": []}, times=None)
+
+    await world.say(issue, "run small-fix")
+
+    [change] = repo.changes
+    assert (change.draft, await change.read("total.sh")) == (True, FIXED)
+    assert "has finished" in said(world, issue)[-1]

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 ROOM = 4
 """How many times larger than a settings file a workflow may be."""
+COMMON = {"", "checks", "guard", "push", "open-change"}
 
 
 class File(NamedTuple):
@@ -110,7 +111,7 @@ class Library:
         workflow = Workflow(
             own.name or name_of(file.path),
             definition.workflow.steps,
-            own.report or usual.report,
+            own.report or (usual.report if _builds_on(definition.workflow, usual) else REPORT),
             own.superseded or usual.superseded,
             usual.long and own.long is not False,
         )
@@ -136,3 +137,8 @@ class Library:
         names = {*declared, *given}
         used = {name for one in seen.values() for name in lint(one.file, one.source.document, names, actions)}
         return Definition(workflow, declared, used)
+
+
+def _builds_on(own: Workflow, bundled: Workflow) -> bool:
+    """A bundled report reads what that workflow's own actions leave, and has nothing to say of others."""
+    return bool(({step.uses for step in own.steps} & {step.uses for step in bundled.steps}) - COMMON)

@@ -73,6 +73,8 @@ async def _text(context: Context, template: str) -> str:
 async def report_workflow(context: Context, arguments: Arguments) -> Done:
     """Says where the run stands. Each decision or `continue` starts a new comment, which people hear of."""
     run, status = context.run, context.latest(Status)
+    if run.state == "parked" and not (context.subject.thread or context.subject.apart):
+        run.stop(f"{run.problem} Nobody can say `continue` on a branch.", context.now())
     if not context.subject.thread or (run.state == "waiting" and status is None):
         return Done()
     if run.state in ("done", "failed"):

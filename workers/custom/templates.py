@@ -21,6 +21,7 @@ STEP_OUTPUT = re.compile(r"steps\.(.+)\.output")
 BUILT_IN = (
     "current_step",
     "notes",
+    "request",
     "subject.title",
     "subject.description",
     "subject.number",
@@ -70,6 +71,7 @@ def _facts(context: Context) -> dict[str, str]:
     about = context.change if subject.number else context.latest(IssueText)
     return {
         "current_step": context.run.step,
+        "request": context.request.text if context.request else "",
         "subject.title": about.title if about else named.text if named else "",
         "subject.description": about.description if about else "",
         "subject.number": str(subject.thread or ""),
