@@ -47,7 +47,7 @@ class Reader(ModalScreen[None]):
 class Editor(ModalScreen[str | None]):
     DEFAULT_CSS = STYLE + "Editor { background: $background; }"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("ctrl+s", "save", "save (empty unchecks it)", priority=True),
+        Binding("ctrl+s", "save", "save (empty unchecks it)"),
         Binding("escape", "dismiss", "discard", priority=True),
     ]
 
@@ -87,7 +87,7 @@ class PickScreen(Screen[Picked]):
 
     def compose(self) -> ComposeResult:
         yield Label()
-        yield OptionList()
+        yield OptionList(compact=True)
         yield VerticalScroll(Static(id="body"), can_focus=False)
         yield Footer(show_command_palette=False, compact=True)
 

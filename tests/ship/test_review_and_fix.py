@@ -36,9 +36,9 @@ async def test_rounds_are_numbered_threads_are_answered_and_a_clean_round_approv
 
     await change.push(desk.maintainer, {"rows.py": MENDED})
     will_find(desk, fixed=[1])
-    ran = await succeeds(desk, "review", "--branch", "feature")
+    ran = await succeeds(desk, "review", "--branch", "feature", "--json")
 
-    assert "Round 2" in ran.out
+    assert ("Round 2" in ran.err, ran.json["approved"]) == (True, True)
     assert [review.user for review in change.approvals] == [desk.user]
     assert len(thread.comments) == 2
     assert sum("round 2" in note.body for note in change.notes) == 1

@@ -298,3 +298,47 @@ async def test_with_a_ci_file_it_waits_for_the_pipeline_until_the_limit(desk, mo
 
     assert (await desk.run("run")).code == 4
     assert "it has not finished" in comments(desk.repo.changes[0])[0]
+
+
+@on_gitlab
+async def test_with_no_agent_at_all_neither_the_intent_nor_the_review_holds_the_change_up(desk):
+    await desk.project()
+    desk.write({"total.sh": FIXED})
+    desk.no_agent()
+    desk.set(agent__name="builtin", local__review="true")
+
+    ran = await succeeds(desk, "run")
+
+    [change] = desk.repo.changes
+    assert (change.state, change.title, comments(change)) == ("merged", "chore: update total.sh", [])
+    assert "No model is configured" in ran.out
+
+
+@on_github
+async def test_a_follow_up_from_another_branch_brings_none_of_the_targets_newer_commits(desk):
+    await desk.project()
+    change = await desk.repo.open_change(desk.user, "feature", {"notes.txt": "first\n"}, title="Notes")
+    await desk.repo.push(desk.maintainer, "main", {"newer.txt": "newer\n"})
+    await desk.remote_git("pull")
+    desk.write({"total.sh": FIXED})
+    desk.set(local__auto_merge="false")
+    will_describe(desk)
+
+    await succeeds(desk, "run", "--branch", "feature")
+
+    assert sorted(await titles(change)) == ["Notes", "docs: explain total"]
+    assert (branch_of(desk), dirt(desk), desk.git("rev-parse", "@{upstream}")) == ("feature", [], change.head)
+
+
+@on_gitlab
+async def test_conflicts_that_stay_unresolved_use_their_own_attempts_and_leave_a_comment(desk):
+    await hacking(desk, {"total.sh": "# Mine.\n" + GOOD})
+    await desk.repo.push(desk.maintainer, "main", {"total.sh": "# Theirs.\n" + GOOD})
+    desk.set(local__max_fix_attempts="1")
+    desk.model.will(when="conflict markers", answer={"explanation": "They disagree."})
+
+    assert (await desk.run("run")).code == 4
+
+    [change] = desk.repo.changes
+    assert "1 of 1 attempt, and conflicts remain" in comments(change)[0]
+    assert await titles(change) == ["docs: explain total"]

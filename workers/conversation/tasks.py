@@ -10,6 +10,7 @@ from pipeline_worker.forge.writes import key_of, said_in
 from pipeline_worker.model import Thread, User, Value
 from pipeline_worker.standing import Status
 from workers.context import Context
+from workers.local.values import is_local
 from workers.routing.commands import names_of, preamble
 from workers.steps.report import counted
 from workers.steps.threads import answer_key, is_finding, substance, thread_holding, trusted_part
@@ -50,9 +51,10 @@ async def collect_threads(context: Context, arguments: Arguments) -> Done:
     if count or request.text or tasks.preamble:
         return Done("found", tasks, note=f"Taking up {counted(count, 'thread')}." * bool(count))
     advice = "Tell me what to change after `fix`, or say `fix ci` for a red pipeline."
+    advice *= not is_local(context)
     return Done(
         "nothing",
-        Status(f"**I see no open comment to act on.** {tasks.left_out} {advice}".replace("  ", " ")),
+        Status(f"**I see no open comment to act on.** {tasks.left_out} {advice}".replace("  ", " ").strip()),
         note=f"Found no open comment to act on. {tasks.left_out}".strip(),
     )
 

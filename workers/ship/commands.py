@@ -19,10 +19,11 @@ from workers.ship.capture import capture, changes, save
 from workers.ship.home import Home
 from workers.ship.intent import branch_name
 from workers.ship.kept import discard, kept_folder
+from workers.ship.landing import in_review
 from workers.ship.picking import Choosing, Menu, Picked
 from workers.ship.publishing import carried
 from workers.ship.target import resolve_target
-from workers.ship.values import Captured, Intent, Landed, Published, SecretsAllowed, Shipment, Work
+from workers.ship.values import Captured, Intent, Landed, OwnWork, SecretsAllowed, Shipment, UsersHead
 from workers.steps.propose import Opened
 from workers.steps.report import counted
 from workers.values import Head, OnBranch, Seen
@@ -64,9 +65,9 @@ async def run(
         say(f"These are the changes that run {earlier.id[:8]} stopped on, so I am going on with that.")
         return await _go_on(local, say, earlier, allow_secrets)
     captured = await save(place, captured)
-    say(f"Captured {counted(len(changed), 'file')}. To get them back: git stash apply --index {captured.ref}")
+    say(f"Captured {counted(len(changed), 'file')}. {_way_back(captured)}")
     commit = await Home.at(place, local.forge).clone.stand_in(captured.files, captured.head)
-    return await _ship(local, shipment, Work(commit, captured.head), captured, *_allowing(allow_secrets))
+    return await _ship(local, shipment, OwnWork(commit, captured.head), captured, *_allowing(allow_secrets))
 
 
 async def resume(
@@ -113,6 +114,10 @@ def _checked(branch: str) -> str:
     return branch
 
 
+def _way_back(captured: Captured) -> str:
+    return f"To get your changes back at any time:\n  git stash apply --index {captured.ref}"
+
+
 def _allowing(secrets: bool) -> list[Value]:
     return [SecretsAllowed(everything=True)] * secrets
 
@@ -130,7 +135,7 @@ async def _change_on(local: Local, branch: str) -> tuple[Subject, Change]:
     return subject, await local.forge.change(subject.number)
 
 
-async def _ship(local: Local, shipment: Shipment, work: Work, *inputs: Value) -> Outcome:
+async def _ship(local: Local, shipment: Shipment, work: OwnWork, *inputs: Value) -> Outcome:
     await local.bring(work.commit)
     # `merge` is what the user asks for in the end, and the one word that the merge step takes.
     given = [shipment, work, Head(work.commit), local.request("merge"), Title("Uncommitted changes")]
@@ -143,10 +148,12 @@ async def _ship(local: Local, shipment: Shipment, work: Work, *inputs: Value) ->
 
 async def _to_the_end(local: Local, outcome: Outcome) -> Outcome:
     """A run stops when somebody else merges its change, and the user is still owed a tidy tree."""
+    if outcome.state == "parked" and in_review(outcome.run):  # a review is no reason to hold the change up
+        outcome = await local.resume(outcome.run.id, step="pipeline")
     subject = subject_of(outcome.run)
     number = subject.number if outcome.state == "stopped" else None
     if number and (await local.forge.change(number)).state == "merged":
-        return await local.start("tidy", subject, *carried(outcome.run), *outcome.run.all(Published))
+        return await local.start("tidy", subject, *carried(outcome.run), *outcome.run.all(UsersHead))
     return outcome
 
 
@@ -164,15 +171,16 @@ async def _same_work(local: Local, say: Say, shipment: Shipment, captured: Captu
             f"The run {earlier.id[:8]} is shipping this tree now. Wait for it, or stop it with Ctrl-C."
         )
     number = subject_of(earlier).number
-    if number and (await local.forge.change(number)).state == "closed":
+    state = (await local.forge.change(number)).state if number else ""
+    if state == "closed":
         return None
     wishes = [(one.target, one.branch, one.ticket) for one in (asked, shipment)]
     if then.files == captured.files and wishes[0] == wishes[1]:
         return earlier
     if not number:
         await _retire(local, say, earlier)
-    elif number != shipment.follows:
-        url, branch = earlier.all(Published)[-1].url, subject_of(earlier).branch
+    elif state == "open" and number != shipment.follows:
+        url, branch = earlier.all(UsersHead)[-1].url, subject_of(earlier).branch
         say(f"{url} has an earlier form of this work, and stays open for `resume --branch {branch}`.")
     return None
 
@@ -188,22 +196,20 @@ async def _retire(local: Local, say: Say, earlier: Run) -> None:
 async def _go_on(local: Local, say: Say, earlier: Run, allow_secrets: bool) -> Outcome:
     allowed, stuck = _allowing(allow_secrets), earlier.state in ("failed", "parked")
     if captured := earlier.latest(Captured):
-        say(f"To get your changes back: git stash apply --index {captured.ref}")
+        say(_way_back(captured))
     if earlier.workflow.name == "ship":
-        await local.bring(earlier.all(Work)[-1].commit)
+        await local.bring(earlier.all(OwnWork)[-1].commit)
         step = "replay" if stuck and not earlier.latest(Opened) else ""
         return await _to_the_end(local, await local.resume(earlier.id, *allowed, step=step))
     subject = subject_of(earlier)
     assert subject.number
     change, now = await asyncio.gather(local.forge.change(subject.number), local.forge.branch(subject.branch))
-    if change.state == "merged":
-        if not earlier.ended:
-            await local.stop(earlier.id)
-        return await local.start("tidy", subject, *carried(earlier), *earlier.all(Published))
+    if change.state == "merged" and earlier.ended:
+        return await local.start("tidy", subject, *carried(earlier), *earlier.all(UsersHead))
     head = now.head if now else change.head
     known = [one.sha for one in earlier.all(Head)[-1:]]
     if earlier.state in ("done", "stopped") or (stuck and known != [head]):
-        published = Published(head, change.url)
+        published = UsersHead(head, change.url)
         outcome = await local.start("land", subject, *carried(earlier), published, *allowed)
     else:
         outcome = await local.resume(earlier.id, *allowed, step="begin" * stuck)
@@ -211,7 +217,7 @@ async def _go_on(local: Local, say: Say, earlier: Run, allow_secrets: bool) -> O
 
 
 async def _retarget(local: Local, earlier: Run, target: str, allow_secrets: bool) -> Outcome:
-    old, work = earlier.all(Shipment)[-1], earlier.all(Work)[0]
+    old, work = earlier.all(Shipment)[-1], earlier.all(OwnWork)[0]
     if old.follows or earlier.latest(Opened):
         raise BadInput(f"The change is open already, for {old.target}. Change its target on the forge.")
     if not earlier.ended:
@@ -251,4 +257,4 @@ async def _adopt(local: Local, say: Say, name: str, target: str, allow_secrets: 
     say(f"Adopting {name} at {branch.head[:7]}, as {local.place.remote_name} has it.")
     root, number = str(local.place.root), change.number if change else None
     shipment = Shipment(new_run_id(), root, target, name, follows=number, builds_on=True, adopted=True)
-    return await _ship(local, shipment, Work(branch.head, branch.head), *_allowing(allow_secrets))
+    return await _ship(local, shipment, OwnWork(branch.head, branch.head), *_allowing(allow_secrets))

@@ -12,7 +12,7 @@ from pipeline_worker.git.repository import Repository
 from workers.context import Context
 from workers.local.objects import bring
 from workers.local.place import Place
-from workers.ship.values import Shipment, Work
+from workers.ship.values import OwnWork, Shipment
 from workers.values import Draft, Head
 
 
@@ -55,7 +55,7 @@ async def share(context: Context, commit: str) -> None:
     await bring(await context.code.clone(), (await home_of(context)).place, commit)
 
 
-async def take_up(context: Context, work: Work) -> tuple[Work, Head, Draft]:
+async def take_up(context: Context, work: OwnWork) -> tuple[OwnWork, Head, Draft]:
     """The outputs that have later steps work on these files, and install the dependencies that they name."""
     await share(context, work.commit)
     return work, Head(work.commit), Draft(work.commit)

@@ -22,7 +22,7 @@ from pipeline_worker.text.outgoing import plain
 from workers.context import Context
 from workers.ship.capture import commit_at
 from workers.ship.home import home_of
-from workers.ship.values import ChangeType, Intent, Shipment, Work
+from workers.ship.values import ChangeType, Intent, OwnWork, Shipment
 from workers.steps.agent import prompt_file, section, take_turn
 from workers.steps.drafts import MAX_SUMMARY
 from workers.values import OnBranch
@@ -76,7 +76,7 @@ async def infer_intent(context: Context, arguments: Arguments) -> Done:
     """Has the agent say what the work is for. If it cannot, the names of the files do."""
     if context.latest(Intent):
         return Done()
-    shipment, work, clone = context.need(Shipment), context.need(Work), (await home_of(context)).clone
+    shipment, work, clone = context.need(Shipment), context.need(OwnWork), (await home_of(context)).clone
     since = await context.code.base() if shipment.adopted else work.base
     files = await clone.diff(since, work.commit)
     subjects = [entry.message.partition("\n")[0] for entry in await clone.log(since, work.parent)]
@@ -114,10 +114,10 @@ async def _ask(
             context, "intent", "read", Reading, instructions=instructions, prompt=prompt, paths=paths
         )
     except (NeedsPerson, RetryLater) as problem:
-        return None, f"\nNamed after the files, as the agent could not help: {problem}"
+        return None, f" (named after the files, as the agent could not help: {problem})"
     return (
         result.answer,
-        "" if result.answer else "\nNamed after the files, as the agent's answer was unusable.",
+        "" if result.answer else " (named after the files, as the agent's answer was unusable)",
     )
 
 

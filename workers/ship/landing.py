@@ -5,6 +5,7 @@ import asyncio
 from msgspec.structs import replace
 
 from pipeline_worker.engine.action import Action, Arguments, Done, Wait, action
+from pipeline_worker.engine.run import Run
 from pipeline_worker.errors import NeedsPerson
 from pipeline_worker.git import transport
 from pipeline_worker.settings.patterns import touches
@@ -18,10 +19,11 @@ from workers.ci.watch import read_ci, wait_on_ci
 from workers.context import Context
 from workers.review.scope import Scope
 from workers.ship.home import home_of, share
-from workers.ship.kept import keep, mark_taken, with_mending
+from workers.ship.kept import discard, keep, kept_folder, mark_taken, with_mending
 from workers.ship.publishing import upload_large_files
-from workers.ship.values import Landed, Mended, Published, Shipment, Work
+from workers.ship.values import Landed, Mended, OwnWork, Shipment, UsersHead
 from workers.steps.drafts import make_draft
+from workers.steps.propose import Opened
 from workers.steps.push import Pushed, must_sign
 from workers.steps.report import Told, counted
 from workers.values import Attempts, Draft, Head, Seen
@@ -37,6 +39,7 @@ CI_FILES = (
 @action("begin-landing", "ready", "review", "mended")
 async def begin_landing(context: Context, arguments: Arguments) -> Done:
     """Starts from the branch's head, with fresh attempts and whatever the user has mended."""
+    published = context.need(UsersHead)
     if not context.run.restarts:
         context.lane.forget(Attempts)
     branch, _ = await asyncio.gather(
@@ -48,7 +51,6 @@ async def begin_landing(context: Context, arguments: Arguments) -> Done:
     if mending and mending[0] != await home.clone.tree(head):
         return await _commit_mending(context, *mending)
     mended = (mending or ())[1:]
-    published = context.need(Published)
     if not published.review or context.latest(Scope) or context.run.restarts:
         return Done("ready", *mended)
     return Done("review", *mended, Scope(published.touched, threads=False, approves=False))
@@ -56,7 +58,7 @@ async def begin_landing(context: Context, arguments: Arguments) -> Done:
 
 async def _commit_mending(context: Context, tree: str, mended: Mended) -> Done:
     home = await home_of(context)
-    work = Work(await home.clone.stand_in(tree, context.head), context.head, context.head)
+    work = OwnWork(await home.clone.stand_in(tree, context.head), context.head, context.head)
     await share(context, work.commit)
     await upload_large_files(home, work)
     draft = replace(await make_draft(context, tree, "mend by hand"), in_context="")
@@ -95,7 +97,7 @@ async def await_ci_start(context: Context, arguments: Arguments) -> Done | Wait:
 
 
 async def _squashable(context: Context) -> bool:
-    published = context.need(Published)
+    published = context.need(UsersHead)
     if not (context.services.settings.local.squash_commits and published.squashable):
         return False
     clone, base = await context.code.clone(), await context.code.base()
@@ -112,7 +114,7 @@ async def squash_commits(context: Context, arguments: Arguments) -> Done:
         return Done()
     clone, base, head = await context.code.clone(), await context.code.base(), context.head
     if (draft := context.draft) is None:
-        message = (await clone.log(base, context.need(Published).commit))[-1].message
+        message = (await clone.log(base, context.need(UsersHead).commit))[-1].message
         tree = await clone.tree(head)
         commit = await clone.commit(tree, [base], message, await context.forge.identity())
         bundle = await context.services.records.put_blob(await clone.bundle(commit, [base]))
@@ -123,7 +125,7 @@ async def squash_commits(context: Context, arguments: Arguments) -> Done:
         git = await clone.objects.having(draft.commit)
         await transport.push(git, context.forge.remote, draft.commit, context.change.branch, head)
     note = f"Squashed the commits into {draft.commit[:7]}."
-    return Done("done", replace(context.need(Published), commit=draft.commit), Head(draft.commit), note=note)
+    return Done("done", replace(context.need(UsersHead), commit=draft.commit), Head(draft.commit), note=note)
 
 
 @action("choose-merge", "merge", "conflicts", "squash", "leave")
@@ -134,7 +136,7 @@ async def choose_merge(context: Context, arguments: Arguments) -> Done:
         return Done("conflicts", note=f"It conflicts with {context.change.target}.")
     if await _squashable(context):
         return Done("squash")
-    head, published = context.head, context.need(Published)
+    head, published = context.head, context.need(UsersHead)
     ours = head == published.commit or (
         not context.run.restarts and any(pushed.commit == head for pushed in context.all(Pushed))
     )
@@ -179,15 +181,23 @@ async def bound_conflicts(context: Context, action: Action[Context]) -> None:
 @action("report-shipping")
 async def report_shipping(context: Context, arguments: Arguments) -> Done:
     """Keeps a checkout if the run needs its user."""
-    if context.run.state in ("failed", "parked") and (work := context.latest(Work)):
+    if context.run.state in ("failed", "parked") and (work := context.latest(OwnWork)):
         await keep(context, work.commit)
+    elif context.run.state == "done" and not context.latest(Opened):
+        await discard(
+            (await home_of(context)).place, kept_folder(context.services.settings, context.need(Shipment))
+        )
     return Done()
+
+
+def in_review(run: Run) -> bool:
+    return run.step.startswith("review.")
 
 
 @action("report-landing")
 async def report_landing(context: Context, arguments: Arguments) -> Done:
     """Comments only on trouble. A change that goes straight through gets no word from us."""
-    stuck = context.run.state in ("failed", "parked")
+    stuck = context.run.state in ("failed", "parked") and not in_review(context.run)
     try:
         if stuck or context.latest(Diagnosis) or context.latest(Told):
             await report_ci.perform(context, arguments)

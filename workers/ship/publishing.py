@@ -17,7 +17,7 @@ from workers.ship.capture import changes, spare_index
 from workers.ship.changelog import with_bullet
 from workers.ship.home import Home, home_of, share
 from workers.ship.tidying import tidy_tree
-from workers.ship.values import Captured, CleanedEarly, Intent, Published, SecretsAllowed, Shipment, Work
+from workers.ship.values import Captured, CleanedEarly, Intent, OwnWork, SecretsAllowed, Shipment, UsersHead
 from workers.steps.checkout import current_commit
 from workers.steps.checks import failures_text, project_checks, run_checks
 from workers.steps.drafts import make_draft
@@ -36,7 +36,7 @@ def carried(run: Run) -> list[Value]:
 @action("check-work", "passed", "failed", slow=True)
 async def check_work(context: Context, arguments: Arguments) -> Done:
     """Builds, lints and tests the user's own work, and stops at the first failure."""
-    shipment, work = context.need(Shipment), context.need(Work)
+    shipment, work = context.need(Shipment), context.need(OwnWork)
     if shipment.adopted and shipment.follows and work.commit == work.base:
         return Done("passed", note="The change is open already, so CI decides.")
     said = []
@@ -56,7 +56,7 @@ async def check_work(context: Context, arguments: Arguments) -> Done:
 @action("commit-work")
 async def commit_work(context: Context, arguments: Arguments) -> Done:
     """Makes the user's files one commit, on top of any commits of their own."""
-    work, intent, home = context.need(Work), context.need(Intent), await home_of(context)
+    work, intent, home = context.need(OwnWork), context.need(Intent), await home_of(context)
     tree, below = await home.clone.tree(work.commit), await home.clone.tree(work.parent)
     proposal = Proposal(intent.branch, intent.subject, intent.description)
     if tree == below and work.parent == work.base:
@@ -91,7 +91,7 @@ async def _with_changelog(home: Home, tree: str, intent: Intent) -> str:
         return await index.tree()
 
 
-async def upload_large_files(home: Home, work: Work) -> None:
+async def upload_large_files(home: Home, work: OwnWork) -> None:
     """What Git LFS's own hook would do before a push."""
     paths = terminated(await changes(home.place, work.base, work.commit))
     if b"\0filter\0lfs\0" in await home.place.git("check-attr", "-z", "--stdin", "filter", stdin=paths):
@@ -123,7 +123,7 @@ async def start_landing(context: Context, arguments: Arguments) -> Done:
     touched = context.draft.files if context.draft and shipment.follows and not shipment.adopted else None
     inputs = [
         *carried(context.run),
-        Published(opened.commit, opened.url, local.review, touched, not shipment.builds_on),
+        UsersHead(opened.commit, opened.url, local.review, touched, not shipment.builds_on),
     ]
     if local.cleanup_early:
         notes += await tidy_tree(context, opened.branch, opened.commit)

@@ -1,6 +1,7 @@
 """Puts the user's work on top of what the forge has now: the open change's branch, or else the target."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -14,7 +15,7 @@ from workers.context import Context
 from workers.ship.capture import commit_at
 from workers.ship.home import Home, home_of, take_up
 from workers.ship.kept import mark_taken, with_mending
-from workers.ship.values import Captured, Intent, Mended, Shipment, Work
+from workers.ship.values import Captured, Intent, Mended, OwnWork, Shipment
 from workers.steps.report import counted, listed
 from workers.values import Draft
 
@@ -36,9 +37,9 @@ async def _own_branch(context: Context) -> Branch | None:
     return await context.forge.branch(name) if name else None
 
 
-async def _work_now(context: Context, branch: Branch | None) -> tuple[Work, Sequence[Mended]]:
+async def _work_now(context: Context, branch: Branch | None) -> tuple[OwnWork, Sequence[Mended]]:
     """With what the user has changed in the kept checkout."""
-    work, clone = context.need(Work), (await home_of(context)).clone
+    work, clone = context.need(OwnWork), (await home_of(context)).clone
     mending = await with_mending(context, work.commit)
     tree, parent = mending[0] if mending else await clone.tree(work.commit), work.parent
     if branch and any(draft.commit == branch.head != draft.base for draft in context.all(Draft)):
@@ -79,22 +80,26 @@ async def replay_work(context: Context, arguments: Arguments) -> Done:
     return Done("ready", *await take_up(context, work), note=note)
 
 
-async def _last_published(context: Context, home: Home, work: Work, onto: Branch, *, following: bool) -> str:
-    """The last of the user's commits that `onto` has had in some form, though it may not descend from it."""
+async def _last_published(
+    context: Context, home: Home, work: OwnWork, onto: Branch, *, following: bool
+) -> str:
+    """The last of the user's commits that needs no shipping, though `onto` may not descend from it."""
     if work.parent == work.base:
         return work.base
     clone = home.clone
     if await clone.reapply(work.base, work.parent, onto.head) == await clone.tree(onto.head):
         return work.parent
     if following:
-        known = await commit_at(home.place, f"refs/remotes/{home.place.remote_name}/{onto.name}")
+        tracked = await commit_at(home.place, f"refs/remotes/{home.place.remote_name}/{onto.name}")
+        published = [tracked, (await context.code.branch(context.subject.branch)).head]
     else:
-        known = await _merged_head(context)
-    try:
-        floor = await clone.merge_base(known, work.parent) if known else work.base
-    except Refused:  # neither side has that commit any more
-        return work.base
-    return floor if await clone.is_ancestor(work.base, floor) else work.base
+        published = [await _merged_head(context)]
+    floor = work.base
+    for commit in filter(None, published):
+        with suppress(Refused):  # neither side has that commit any more
+            shared = await clone.merge_base(commit, work.parent)
+            floor = shared if await clone.is_ancestor(floor, shared) else floor
+    return floor
 
 
 async def _merged_head(context: Context) -> str:
@@ -103,7 +108,7 @@ async def _merged_head(context: Context) -> str:
     return shipped.head if shipped and (await context.forge.change(shipped.number)).state == "merged" else ""
 
 
-async def _replayed(home: Home, work: Work, floor: str, onto: str) -> Work | None:
+async def _replayed(home: Home, work: OwnWork, floor: str, onto: str) -> OwnWork | None:
     """None if it conflicts."""
     clone, top = home.clone, onto
     entries = {entry.sha: entry for entry in await clone.log(floor, work.parent)}
@@ -123,7 +128,7 @@ async def _replayed(home: Home, work: Work, floor: str, onto: str) -> Work | Non
     )
 
 
-async def _conflicts(context: Context, work: Work, onto: Branch) -> Done:
+async def _conflicts(context: Context, work: OwnWork, onto: Branch) -> Done:
     context.run.record("replayed", await take_up(context, work), context.now())
     draft, conflicts, unmarked = await merge_into_draft(context, onto.head, f"Merge {onto.name}")
     if unmarked:
@@ -137,7 +142,9 @@ async def take_resolution(context: Context, arguments: Arguments) -> Done:
     draft, clone, home = context.need(Draft), await context.code.clone(), await home_of(context)
     commit = await clone.stand_in(draft.tree, draft.merges)
     await home.clone.unbundle(await clone.bundle(commit, [draft.merges]))
-    return Done("done", *await take_up(context, Work(commit, draft.merges, draft.merges, draft.in_context)))
+    return Done(
+        "done", *await take_up(context, OwnWork(commit, draft.merges, draft.merges, draft.in_context))
+    )
 
 
 @action("give-up-on-conflicts")

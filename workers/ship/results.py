@@ -14,7 +14,7 @@ from workers.review.scope import Round
 from workers.review.values import Discussion, Judgement, Plan, Portion, Reading, Ruling
 from workers.ship.kept import kept_folder
 from workers.ship.picking import Unposted
-from workers.ship.values import Captured, CleanedEarly, Intent, Landed, Published, Shipment, Tidied
+from workers.ship.values import Captured, CleanedEarly, Intent, Landed, Shipment, Tidied, UsersHead
 from workers.steps.propose import Opened
 from workers.steps.push import Pushed
 
@@ -35,7 +35,7 @@ def closing_lines(settings: Settings, run: Run) -> list[str]:
 
 def shipping_facts(settings: Settings, run: Run) -> dict[str, Any]:
     shipment, captured, intent = run.all(Shipment)[-1], run.latest(Captured), run.latest(Intent)
-    opened, published, landed = run.latest(Opened), run.latest(Published), run.latest(Landed)
+    opened, published, landed = run.latest(Opened), run.latest(UsersHead), run.latest(Landed)
     kept = kept_checkout(settings, run)
     return {
         "branch": intent.branch
@@ -45,7 +45,7 @@ def shipping_facts(settings: Settings, run: Run) -> dict[str, Any]:
         "number": opened.number if opened else subject_of(run).number or shipment.follows,
         "url": published.url if published else opened and opened.url,
         "commit": landed and landed.head,
-        "result": landed and landed.how,
+        "result": landed.how if landed else "nothing" if run.state == "done" else None,
         "merged": landed is not None and landed.how == "merged",
         "recovery_ref": captured and captured.ref,
         "checkout": kept and str(kept),

@@ -10,7 +10,7 @@ from pipeline_worker.text.markdown import bullets, code
 from pipeline_worker.text.secrets import KNOWN, locate_secrets
 from workers.context import Context
 from workers.ship.home import Home, home_of
-from workers.ship.values import SecretsAllowed, Work
+from workers.ship.values import OwnWork, SecretsAllowed
 from workers.steps.gate import ask
 
 SECRET_FILES = (
@@ -39,7 +39,7 @@ async def screen_secrets(context: Context, arguments: Arguments) -> Done | Wait:
     allowed = context.all(SecretsAllowed)
     if any(one.everything for one in allowed):
         return Done("clear")
-    found = await suspects(await home_of(context), context.need(Work), context.services.secrets())
+    found = await suspects(await home_of(context), context.need(OwnWork), context.services.secrets())
     if not (new := [line for line in found if not any(line in one.findings for one in allowed)]):
         return Done("clear")
     text = (
@@ -53,7 +53,7 @@ async def screen_secrets(context: Context, arguments: Arguments) -> Done | Wait:
     return Done("failed", Status(text)) if consent.denied else Done("clear", SecretsAllowed(tuple(new)))
 
 
-async def suspects(home: Home, work: Work, known: Collection[str]) -> list[str]:
+async def suspects(home: Home, work: OwnWork, known: Collection[str]) -> list[str]:
     """Commit by commit, since a secret that a later one removes is published all the same."""
     history = await home.place.line("rev-list", "--no-merges", "--parents", f"{work.base}..{work.commit}")
     found = []

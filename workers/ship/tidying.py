@@ -8,6 +8,7 @@ from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.errors import NeedsPerson, Problem
 from pipeline_worker.git.repository import branch_ref
 from pipeline_worker.model import Branch
+from pipeline_worker.standing import Status
 from workers.context import Context
 from workers.local.place import Place
 from workers.ship.capture import commit_at, current_branch
@@ -30,6 +31,8 @@ async def tidy_up(context: Context, arguments: Arguments) -> Done:
     key, shipped = shipped_key(change.branch), Shipped(change.number, head)
     await context.services.records.remember(context.subject.repo, key, shipped, None)
     target = await context.forge.branch(change.target) if merged else None
+    with suppress(NeedsPerson):  # in one exchange; whatever needs them says so if that fails
+        await home.clone.fetch(head, target.head if target else head)
     lines = [*(() if early else await tidy_tree(context, change.branch, head, target))]
     if target:
         lines += await _whole(
@@ -39,7 +42,8 @@ async def tidy_up(context: Context, arguments: Arguments) -> Done:
         lines.append(
             await discard(home.place, kept_folder(context.services.settings, context.need(Shipment)))
         )
-    return Done("done", landed, Tidied(tuple(filter(None, lines))))
+    status = context.latest(Status) or Status(f"**Merged** {change.url}")
+    return Done("done", landed, status, Tidied(tuple(filter(None, lines))))
 
 
 async def tidy_tree(

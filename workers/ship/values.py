@@ -40,7 +40,7 @@ class Shipment(Value):
     """The work is a branch that was pushed by hand."""
 
 
-class Work(Value):
+class OwnWork(Value):
     """The files to ship, and the commits under them."""
 
     commit: str
@@ -75,7 +75,7 @@ class Mended(Value):
     """Commits that hold its files."""
 
 
-class Published(Value):
+class UsersHead(Value):
     """The head that the user stands behind."""
 
     commit: str
