@@ -8,15 +8,16 @@ from bot.web import api
 from bot.web.access import routes as access
 from bot.web.access.guard import guarded
 from bot.web.mcp import McpEndpoint
-from bot.web.pages import doctor, render
+from bot.web.pages.tables import PAGES, prepare_pages
 from bot.web.site import SITE, Site
 from pipeline_worker.errors import NotFound
 
-TABLES = (access.routes, api.routes, render.routes, doctor.routes)
+TABLES = (access.routes, api.routes, *PAGES)
 
 
 def add_dashboard(app: web.Application, site: Site, more: Sequence[web.RouteTableDef]) -> None:
     app[SITE], mcp = site, McpEndpoint(site)
+    prepare_pages(app, site)
     routes = [route for table in (*TABLES, *more) for route in table if isinstance(route, web.RouteDef)]
     routes.append(web.post("/mcp", mcp.handle))
     app.add_routes(web.route(one.method, one.path, guarded(one.handler), **one.kwargs) for one in routes)

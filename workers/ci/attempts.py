@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.errors import NeedsPerson
 from pipeline_worker.model import Value
-from workers.ci import messages
+from workers.ci import messages, score
 from workers.context import Context
 from workers.steps.push import Suggesting
 from workers.trust import is_our_own
@@ -50,10 +50,10 @@ async def begin_attempt(context: Context, arguments: Arguments) -> Done:
     limit, used = min(context.config.ci.attempts or most, most), _on_lane(context).used
     if used >= limit:
         raise NeedsPerson(messages.attempts_used(limit))
-    attempt = Attempt(used + 1, limit)
+    outputs = [Attempt(used + 1, limit), *score.attempted(context)]
     if reason := await _why_only_suggest(context):
-        return Done("done", attempt, Suggesting(reason))
-    return Done("done", attempt)
+        return Done("done", *outputs, Suggesting(reason))
+    return Done("done", *outputs)
 
 
 async def is_our_change(context: Context) -> bool:

@@ -7,7 +7,7 @@ from pipeline_worker.errors import NeedsPerson, Refused
 from pipeline_worker.model import Branch, Ci, Value
 from pipeline_worker.standing import Status
 from pipeline_worker.store.records import DAY
-from workers.ci import messages
+from workers.ci import messages, score
 from workers.ci.attempts import tried_patches
 from workers.ci.diagnosis import Diagnosis, Flake, Handled, Red, Reran, failed_jobs, is_news
 from workers.context import Context
@@ -130,7 +130,7 @@ async def _passed(context: Context) -> Done:
         status = messages.passes_now(head)
     else:
         status = messages.already_green(head)
-    return Done("passed", status, note="CI passes.")
+    return Done("passed", status, *score.turned_green(context, flakes), note="CI passes.")
 
 
 async def change_in_ci(context: Context) -> Done | None:

@@ -11,8 +11,10 @@ from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.errors import Refused
 from pipeline_worker.forge.api import settle
+from pipeline_worker.measures import FINDINGS_FIXED
 from pipeline_worker.model import Thread, User, Value
 from pipeline_worker.standing import Status
+from pipeline_worker.store.tallies import Tally
 from pipeline_worker.text.markdown import code, prose
 from workers.context import Context
 from workers.conversation.tasks import DealtWith, Tasks
@@ -134,7 +136,17 @@ async def answer_threads(context: Context, arguments: Arguments) -> Done:
     else:
         text = _summary(tasks, addressed, pushed)
     status = Status(paragraphs(text, _caveats(context, pushed), tasks.left_out))
-    return Done("done", status, note=f"{_tally(tasks, addressed)} {tasks.left_out}".strip())
+    note = f"{_tally(tasks, addressed)} {tasks.left_out}".strip()
+    return Done("done", status, *_findings_fixed(context, tasks, addressed, us), note=note)
+
+
+def _findings_fixed(context: Context, tasks: Tasks, addressed: Addressed, us: User) -> list[Tally]:
+    """Later reviews pass over what we resolve, except on a change of our own, where they do the counting."""
+    if context.repository.shadow or not context.latest(Pushed) or context.change.author.id == us.id:
+        return []
+    fixed = [tasks.threads[judged.index] for judged in addressed.threads if judged.verdict == "fixed"]
+    ours = [one for one in fixed if one.comments and is_finding(one.comments[0], us) and not one.resolved]
+    return [Tally(FINDINGS_FIXED, len(ours))] if ours else []
 
 
 def _remember(context: Context, threads: Sequence[Thread], us: User) -> None:

@@ -12,8 +12,10 @@ from pipeline_worker.errors import Refused
 from pipeline_worker.forge.api import settle
 from pipeline_worker.forge.markers import is_ours
 from pipeline_worker.forge.writes import key_of, said_in
-from pipeline_worker.model import LineComment, Thread, User
-from pipeline_worker.standing import Status
+from pipeline_worker.measures import FINDINGS_FIXED, FINDINGS_RAISED
+from pipeline_worker.model import LineComment, Thread, User, Value
+from pipeline_worker.standing import Result, Status
+from pipeline_worker.store.tallies import Tally
 from workers.context import Context
 from workers.review import messages
 from workers.review.approval import confirm_reviewed, withdraw
@@ -50,7 +52,16 @@ async def publish_review(context: Context, arguments: Arguments) -> Done:
         context.keep(_memory(context, review, ruling, before or Reviewed(), unanswered))
     paused = [Status("I have finished the review.")] if context.latest(Told) else []
     note = f"Reviewed {context.head[:7]}: {messages.headline(review)}."
-    return Done("done", *paused, note=note)
+    return Done("done", *paused, *_score(context, review), note=note)
+
+
+def _score(context: Context, review: Conclusion) -> list[Value]:
+    """A finding is new in one round and fixed in at most one, so each is counted once."""
+    counts = {FINDINGS_RAISED: len(review.findings), FINDINGS_FIXED: len(review.fixed)}
+    tallies = [
+        Tally(name, count) for name, count in counts.items() if count and not context.repository.shadow
+    ]
+    return [*tallies, *[Result(review.verdict)] * (context.root.workflow.name == "review")]
 
 
 def _worth_saying(context: Context, review: Conclusion, ruling: Ruling, before: Reviewed | None) -> bool:

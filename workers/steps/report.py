@@ -9,8 +9,10 @@ from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.model import Comment, CommentRef, Value
 from pipeline_worker.standing import Offer, Status, open_offer
 from pipeline_worker.text.layout import close_fence, head
-from pipeline_worker.text.markdown import code, prose
+from pipeline_worker.text.markdown import code, link, prose
 from workers.context import Context
+from workers.local.values import Started
+from workers.runs import is_listed
 from workers.steps.agent import TurnTaken
 from workers.steps.gate import Shown
 from workers.steps.patches import patch_block, why_unreadable
@@ -58,9 +60,10 @@ async def standing(context: Context) -> str:
 
 def _not_all_shown(context: Context, why: str, patch: str) -> str:
     identity = f", with the patch whose SHA-256 is {code(patch)}" * bool(patch)
+    page = page_link(context, "the dashboard") or "the dashboard"
     return (
         f"**This comment does not show everything**, as {why}. Your decision covers the whole{identity}. "
-        f"Read it first in the dashboard, under run {code(context.root.id)}."
+        f"Read it first in {page}, under run {code(context.root.id)}."
     )
 
 
@@ -92,12 +95,19 @@ def cost(usage: Usage) -> str:
     )
 
 
+def page_link(context: Context, label: str = "details") -> str:
+    """To the run's page. Empty with no public address, and for a run that the dashboard does not have."""
+    base, run = context.services.settings.public_url.rstrip("/"), context.root
+    has_page = base and is_listed(run) and not run.outputs(Started.__name__)
+    return link(label, f"{base}/runs/{run.id}") if has_page else ""
+
+
 async def footer(context: Context, *facts: str) -> str:
     """Who did the work and what it cost: from the ledger, which also knows of turns that were cut short."""
     agents = dict.fromkeys(turn.agent for turn in context.all(TurnTaken))
     usage = await context.services.ledger.spent(context.root.id)
     spent = cost(usage) if usage.tokens or not agents else "usage not reported"
-    return f"<sub>{' · '.join(filter(None, [*facts, *agents, spent]))}</sub>"
+    return f"<sub>{' · '.join(filter(None, [*facts, *agents, spent, page_link(context)]))}</sub>"
 
 
 async def _tell(context: Context, key: str, text: str, write: Callable[[int], Awaitable[Comment]]) -> None:
@@ -140,6 +150,9 @@ async def tell_in_reply(context: Context, text: str) -> None:
 
 
 async def tell_in_status_comment(context: Context, text: str) -> None:
+    if text and (page := page_link(context)) not in text:
+        text = paragraphs(text, f"<sub>{page}</sub>")
+
     async def write(thread: int) -> Comment:
         known = context.note(StatusComment)
         comment = await context.writes.ensure_comment(

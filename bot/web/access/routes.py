@@ -1,7 +1,6 @@
 """Signing in and out."""
 
 import secrets
-from html import escape
 from urllib.parse import quote, unquote
 
 import structlog
@@ -19,21 +18,6 @@ routes = web.RouteTableDef()
 
 PENDING_COOKIE = "pw_signin"
 PENDING_SECONDS = 600  # as long as either forge's code lasts
-
-
-@routes.get("/signin")
-@public
-async def choose(request: web.Request) -> web.Response:
-    back = quote(local_path(request.query.get("next", "/")))
-    links = "".join(
-        f'<p><a href="/signin/{forge}?next={escape(back)}">Sign in with {sign_in.name}</a>'
-        for forge, sign_in in site_of(request).sign_ins().items()
-    )
-    page = (
-        f"<!doctype html><html lang=en><title>Sign in</title><h1>pipeline-worker</h1>{links}"
-        "<p>The operator can enter by the link that <code>pipeline-worker token link</code> prints."
-    )
-    return web.Response(text=page, content_type="text/html")
 
 
 @routes.get("/signin/{forge}")

@@ -10,6 +10,7 @@ from bot.web.operations.definition import operation
 from bot.web.operations.finding import absent, patch_text, steer, visible_page, visible_run
 from bot.web.operations.shapes import Id, Key, Listing, Named, Outcome, Time, Where
 from bot.web.site import Site
+from pipeline_worker.engine.run import Run
 from pipeline_worker.orders import Decide
 from pipeline_worker.standing import Offer, Status
 from pipeline_worker.store.runs import RunQuery, RunView
@@ -61,10 +62,15 @@ async def search(site: Site, viewer: Viewer, wanted: Listing) -> GateList:
 @operation("gates.get", "GET /gates/{id}", "pipelines:read")
 async def get(site: Site, viewer: Viewer, named: Named) -> GateDetail:
     """Get all that a waiting gate puts on show."""
-    run = await visible_run(site, viewer, named.id, "waiting gate")
+    if gate := await detail_of(site, await visible_run(site, viewer, named.id, "waiting gate")):
+        return gate
+    raise absent("waiting gate")
+
+
+async def detail_of(site: Site, run: Run) -> GateDetail | None:
     view, status = RunView.of(run), run.latest(Status)
     if view.offer is None or status is None:
-        raise absent("waiting gate")
+        return None
     patch = await patch_text(site, status.patch)
     return GateDetail(**asdict(_gate(view, view.offer)), text=status.text, patch=patch)
 

@@ -104,7 +104,10 @@ async def search(site: Site, viewer: Viewer, wanted: Search) -> RunList:
 @operation("runs.get", "GET /runs/{id}", "pipelines:read")
 async def get(site: Site, viewer: Viewer, named: Named) -> RunDetail:
     """Get one run, with its steps, latest patch, log excerpts and cost."""
-    run = await visible_run(site, viewer, named.id)
+    return await detail_of(site, await visible_run(site, viewer, named.id))
+
+
+async def detail_of(site: Site, run: Run) -> RunDetail:
     status = run.latest(Status) or Status("")
     logs = [
         Log(failure["job"]["name"], failure["job"]["url"], failure["found"]["excerpt"])

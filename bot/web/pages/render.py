@@ -1,14 +1,19 @@
 """From a template to a response, and the files that every page links to."""
 
+import asyncio
 import hashlib
 import mimetypes
-from functools import cache
+import secrets
+from functools import cache, partial
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
 from aiohttp import web
 
 from bot.web.access.guard import VIEWER, public, site_of
+from bot.web.pages import words
+from bot.web.pages.forms import choice_of
+from bot.web.pages.links import repository_url, thread_link
 from pipeline_worker.errors import NotFound, Refused
 
 if TYPE_CHECKING:
@@ -42,6 +47,8 @@ async def asset(request: web.Request) -> web.Response:
 def templates() -> "Environment":
     from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
+    from bot.web.pages import markup
+
     environment = Environment(
         loader=ChoiceLoader([PackageLoader(__package__), PackageLoader("bot.setup")]),
         autoescape=True,
@@ -50,7 +57,12 @@ def templates() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals["asset"] = asset_url
+    environment.globals.update(asset=asset_url, fresh_key=secrets.token_hex, zip=zip, STATUSES=words.STATUSES)
+    filters = (
+        *(markup.markdown, markup.diff, markup.ticks, markup.plain, markup.web_address, choice_of),
+        *(words.span, words.ago, words.moment, words.money, words.tone, words.status_of, words.result_of),
+    )
+    environment.filters.update({function.__name__: function for function in filters})
     return environment
 
 
@@ -60,9 +72,18 @@ def page(request: web.Request, template: str, *, status: int = 200, **values: ob
         "path": request.path,
         "can_set_up": "setup" in request.app.router,
         "now": site_of(request).now(),
+        "query": request.query,
+        "here": request.rel_url.without_query_params("order"),
+        "thread_link": partial(thread_link, site_of(request).settings),
+        "repository_url": partial(repository_url, site_of(request).settings),
     }
     html = templates().get_template(f"{template}.html").render(**common, **values)
     return web.Response(text=html, status=status, content_type="text/html")
+
+
+async def long_page(request: web.Request, template: str, **values: object) -> web.Response:
+    """For one whose size we do not choose. A thread renders it, so that webhooks are answered meanwhile."""
+    return await asyncio.to_thread(lambda: page(request, template, status=200, **values))
 
 
 def only_operator(request: web.Request) -> None:
