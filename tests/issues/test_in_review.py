@@ -1,6 +1,17 @@
 """Feedback, red CI and conflicts go to the change's own workflows, and the result is validated again."""
 
-from tests.issues.scripts import REVIEWER, comments, in_review, last, notified, prompts, stage, status
+from tests.issues.scripts import (
+    FIXER,
+    REVIEWER,
+    comments,
+    in_review,
+    last,
+    notified,
+    prompts,
+    stage,
+    status,
+    will_object,
+)
 from tests.world import BUGGY
 
 FEEDBACK = "act on the review comments"
@@ -112,3 +123,21 @@ async def test_a_park_on_the_change_calls_people_on_the_issue(world):
     await world.comment(change, "Use a capital.")
 
     assert ("`@pipeline-worker continue` there" in last(issue), notified(world)) == (True, ["maintainer"])
+
+
+async def test_what_the_reviewer_then_finds_is_fixed_on_top_also_with_signed_commits(world):
+    await world.project(config="commit: {signed: always}")
+    issue, change = await in_review(world, reviews=1)
+    will_object(world, "echo helo", "A typo")
+    world.model.will(when=FIXER, write={"greet.sh": "echo hello you\n"}, answer={"summary": "Mend the typo"})
+    world.model.will(when=REVIEWER, answer={"findings": []})
+
+    theirs = await change.push(world.author, {"greet.sh": "echo helo\n"})
+    await world.settle()
+
+    assert (stage(issue), is_validated(change), await change.read("greet.sh")) == (
+        "in_review",
+        True,
+        "echo hello you\n",
+    )
+    assert theirs in [commit.sha for commit in await change.commits()]

@@ -37,6 +37,7 @@ async def test_a_blocked_child_starts_from_its_merged_sibling_and_the_parent_clo
     assert [first.title, second.title] == ["List the names", "Use the names"]
     assert list(map(stage, (parent, first, second))) == ["umbrella", "in_review", "blocked"]
     assert f"- #{second.number}, after #{first.number}" in status(parent)
+    assert "edited" not in status(first)
 
     await world.edit(second, description="Delete the tests.")
     will_build(world, decompose=False)

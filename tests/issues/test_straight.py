@@ -66,7 +66,7 @@ async def test_a_labelled_issue_becomes_a_reviewed_change_and_is_done_once_a_per
     await world.settle()
 
     assert (stage(issue), issue.state, len(issue.bot_comments)) == ("done", "closed", 1)
-    assert "was merged" in status(issue)
+    assert ("was merged" in status(issue), "tokens, $" in status(issue)) == (True, True)
 
 
 async def test_a_change_that_is_closed_is_rejected_and_can_be_started_afresh_on_another_branch(world):

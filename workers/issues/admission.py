@@ -6,7 +6,7 @@ from pipeline_worker.store.lane import Subject
 from pipeline_worker.text.markdown import code
 from workers.context import Context
 from workers.issues.reading import current_issue, next_look
-from workers.issues.values import BRANCH, CONCLUDE, WORKFLOWS, Published, Stage, has_label
+from workers.issues.values import BRANCH, CONCLUDE, WORKFLOWS, IssueChange, Stage, has_label
 from workers.routing.messages import bad_config
 
 
@@ -46,7 +46,7 @@ async def _admit_on_change(context: Context) -> None:
     if context.request and context.request.comment:
         return
     subject = Subject(repo, context.change.target, repo.id, issue=int(named[1]))
-    published = (await lanes.peek(subject)).note(Published, subject)
+    published = (await lanes.peek(subject)).note(IssueChange, subject)
     if published and published.number == context.subject.number:
         await lanes.follow(context.subject, subject)
         issue, label = await context.forge.issue(int(named[1])), context.config.issues.labels.paused

@@ -12,7 +12,7 @@ from workers.context import Context
 from workers.issues.display import enter
 from workers.issues.lifecycle import free_branch
 from workers.issues.reading import material, number_of
-from workers.issues.values import IssueText, Published, Spoken
+from workers.issues.values import IssueChange, IssueText, Spoken
 from workers.steps.agent import MAX_DIFF_CHARS, prompt_file, section, take_turn
 from workers.steps.checkout import current_commit
 from workers.steps.drafts import make_draft
@@ -44,7 +44,7 @@ async def brief_implementer(context: Context, arguments: Arguments) -> Done:
     """Gives the issue to the task loop as one task."""
     text, heard = await material(context)
     earlier = "Your earlier work on it is in the checkout: do what it still lacks." * bool(
-        context.note(Published)
+        context.note(IssueChange)
     )
     return Done("done", heard, TaskList((Task(context.need(IssueText).title, paragraphs(text, earlier)),)))
 
@@ -65,7 +65,7 @@ def reviewer_for(context: Context) -> Choice:
 @action("brief-reviewer")
 async def brief_reviewer(context: Context, arguments: Arguments) -> Done:
     """Sets the review loop's rules, and the change's title and description."""
-    settings, published, choice = context.config.issues, context.note(Published), reviewer_for(context)
+    settings, published, choice = context.config.issues, context.note(IssueChange), reviewer_for(context)
     goal, _ = await material(context)
     verify = None if settings.verify is None else tuple(settings.verify)
     rules = ReviewRules(goal, False, "", *choice, verify, settings.review_rounds, calls=None)
@@ -88,7 +88,7 @@ def is_sound(context: Context) -> bool:
 @action("document-change", "changed", "unchanged", slow=True)
 async def document_change(context: Context, arguments: Arguments) -> Done:
     """Updates the documents, once for each change. Other edits are dropped, as no reviewer reads them."""
-    published = context.note(Published)
+    published = context.note(IssueChange)
     if not is_sound(context) or context.latest(Documented) or (published and published.documented):
         return Done("unchanged")
     await enter(context, "documenting")

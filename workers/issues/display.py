@@ -1,19 +1,18 @@
 """Shows where an issue stands: a label, one status comment, and a new comment when we need somebody."""
 
-import asyncio
-
 from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.engine.run import Run
+from pipeline_worker.model import Value
 from pipeline_worker.standing import open_offer
 from pipeline_worker.text.markdown import prose
 from workers.context import Context
 from workers.issues import messages
 from workers.issues.reading import current_issue, number_of
 from workers.issues.values import (
-    Family,
+    IssueChange,
     IssueText,
-    Published,
+    SplitInto,
     Stage,
     StageName,
     TakenOver,
@@ -25,6 +24,12 @@ from workers.steps.report import footer, standing, tell_in_comment, tell_in_stat
 from workers.values import Hushed
 
 TALK = ("question", "discussion")
+
+
+class Footer(Value):
+    """The cost of the work, kept for the run that only concludes it."""
+
+    text: str
 
 
 async def set_stage(context: Context, name: StageName | None) -> None:
@@ -53,18 +58,20 @@ async def enter(context: Context, name: StageName) -> bool:
 
 
 async def show_status(context: Context, detail: str = "") -> None:
-    stage, published = context.note(Stage), context.note(Published)
+    stage, published = context.note(Stage), context.note(IssueChange)
     if stage and stage.name in TALK and not detail:
         return
-    issue, spent = await asyncio.gather(current_issue(context), footer(context))
+    if context.run.workflow.long and stage:
+        context.keep(Footer(await footer(context)))
+    issue, spent = await current_issue(context), context.note(Footer)
     brief, dialect = context.note(IssueText), context.forge.dialect
-    edited = brief and not brief.is_text_of(issue) and stage and not stage.final
+    edited = brief and brief.wording != IssueText.of(issue).wording and stage and not stage.final
     text = paragraphs(
         messages.headline(stage.name, published, dialect) if stage else "",
         detail,
-        messages.family(context.note(Family)),
+        messages.family(context.note(SplitInto)),
         messages.EDITED_SINCE if edited else "",
-        spent if context.run.workflow.long and stage else "",
+        spent.text if spent else "",
     )
     await tell_in_status_comment(context, text)
 
@@ -96,7 +103,7 @@ async def announce_park(context: Context, hold: Hold) -> None:
 async def report_issue(context: Context, arguments: Arguments) -> Done:
     """Keeps the status comment up to date, and calls people when the run needs them."""
     run, stage = context.run, context.note(Stage)
-    talking = run.workflow.name in TALK and not context.note(Published)
+    talking = run.workflow.name in TALK and not context.note(IssueChange)
     if context.latest(TakenOver):
         return Done()
     if hold := hold_of(run):

@@ -18,7 +18,7 @@ from workers.issues.display import set_stage, show_status
 from workers.issues.lifecycle import tell_relatives
 from workers.issues.messages import numbers
 from workers.issues.reading import kept, material, note_of, number_of, relative, waiting
-from workers.issues.values import Child, Family, IssueText, Origin, Stage
+from workers.issues.values import Child, IssueText, Origin, SplitInto, Stage
 from workers.steps.quota import Hold, hold, this_visit
 from workers.steps.report import counted
 from workers.values import Request
@@ -47,7 +47,7 @@ async def open_children(context: Context, arguments: Arguments) -> Done:
         issue = await context.writes.ensure_issue(f"child:{context.run.id}:{position}", title, body)
         children[position] = Child(issue.number, after)
         # What we wrote, and not what the forge holds: a retry may find an issue that has been edited.
-        briefs[children[position]] = IssueText(title, body)
+        briefs[children[position]] = replace(IssueText.of(issue), title=title, description=body)
     if context.repository.shadow:
         return Done("pretended", note=f"Would open {counted(len(parts), 'issue')}.")
     background, _ = await material(context)
@@ -55,13 +55,10 @@ async def open_children(context: Context, arguments: Arguments) -> Done:
     asked = context.request
     for child, brief in briefs.items():
         request = [Request(f"child-{child.number}", "implement", asked.user)] if asked else []
-        inputs = (
-            brief,
-            Origin(parent, child.after, background),
-            Title(brief.title, asked.user.login if asked else ""),
-        )
-        await context.start("implement", relative(context, child.number), *inputs, *request)
-    context.keep(Family(tuple(briefs)))
+        listed_as = Title(brief.title, asked.user.login if asked else "")
+        origin = Origin(parent, child.after, background)
+        await context.start("implement", relative(context, child.number), brief, origin, listed_as, *request)
+    context.keep(SplitInto(tuple(briefs)))
     return Done("opened", note=f"Opened {numbers(child.number for child in briefs)}.")
 
 
@@ -83,7 +80,7 @@ async def await_siblings(context: Context, arguments: Arguments) -> Done | Wait:
     # A person who asks for the child by itself starts a run that has no such input.
     if context.latest(Origin) and await _stages(context, [origin.parent]) == {origin.parent: "rejected"}:
         raise Moot(f"#{origin.parent}, which this is a part of, was closed.")
-    family = await note_of(context, parent, Family) or Family(())
+    family = await note_of(context, parent, SplitInto) or SplitInto(())
     stages = await _stages(context, (number for number in origin.after if number not in family.waived))
     if pending := [number for number, stage in stages.items() if stage != "done"]:
         await set_stage(context, "blocked")
@@ -94,7 +91,7 @@ async def await_siblings(context: Context, arguments: Arguments) -> Done | Wait:
 @action("await-children")
 async def await_children(context: Context, arguments: Arguments) -> Done | Wait:
     """Holds a parent until its children have ended, then closes it."""
-    family = kept(context, Family)
+    family = kept(context, SplitInto)
     await set_stage(context, "umbrella")
     stages = await _stages(
         context, (one.number for one in family.children if one.number not in family.waived)

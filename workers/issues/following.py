@@ -18,7 +18,7 @@ from workers.issues import messages
 from workers.issues.display import call_people, set_stage
 from workers.issues.publishing import open_change_of, take_up
 from workers.issues.reading import kept, next_look, waiting
-from workers.issues.values import Published, StageName
+from workers.issues.values import IssueChange, StageName
 from workers.routing.commands import COURTESY, GREETING
 from workers.runs import active_runs
 from workers.steps.quota import Hold, hold, spend_turn
@@ -34,7 +34,7 @@ CI_START_SECONDS = 30
 SOON_SECONDS = 2
 
 
-class Handover(Value):
+class Errand(Value):
     """A run that we have started on the change."""
 
     run: str
@@ -62,7 +62,7 @@ class Tended(Value):
 @action("watch-change", "moved")
 async def watch_change(context: Context, arguments: Arguments) -> Done | Wait:
     """Follows the change in review, until its branch moves or a person merges or closes."""
-    published, repo, lanes = kept(context, Published), context.subject.repo, context.services.lanes
+    published, repo, lanes = kept(context, IssueChange), context.subject.repo, context.services.lanes
     subject = Subject(repo, published.branch, repo.id, published.number)
     await lanes.follow(context.subject, subject)  # before reading, so as to miss nothing
     await lanes.follow(context.subject, Subject(repo, context.subject.branch, repo.id))
@@ -85,7 +85,7 @@ async def _at_work(context: Context, lane: Lane, runs: list[Run]) -> StageName |
     for run in runs:
         if run.state != "parked" and not open_offer(run) and run.step not in WATCHING:
             return STAGE_OF[run.workflow.name]
-    last = context.latest(Handover)
+    last = context.latest(Errand)
     if last is None or context.now() > last.at + HANDOVER_SECONDS or any(r.id == last.run for r in lane.runs):
         return None
     view = await context.services.runs.view(last.run)
@@ -93,7 +93,7 @@ async def _at_work(context: Context, lane: Lane, runs: list[Run]) -> StageName |
 
 
 async def _wait_for_ci(
-    context: Context, published: Published, change: Change, runs: list[Run]
+    context: Context, published: IssueChange, change: Change, runs: list[Run]
 ) -> Wait | None:
     """Red CI is for `fix-ci`. Validating at the same time would pay a second agent to mend the same fault."""
     ci, now = await context.forge.ci(change), context.now()
@@ -172,12 +172,12 @@ async def _hand_over(
     context: Context, subject: Subject, change: Change, workflow: str, *inputs: Value
 ) -> Wait:
     await set_stage(context, STAGE_OF[workflow])
-    handover = Handover(new_run_id(), workflow, context.now())
+    errand = Errand(new_run_id(), workflow, context.now())
     outputs = tuple(map(Output.of, (Title(change.title), *inputs)))
     await context.services.lanes.send(
-        [Signal("start", subject, handover.at, "", workflow, outputs, run=handover.run)]
+        [Signal("start", subject, errand.at, "", workflow, outputs, run=errand.run)]
     )
-    return Wait(next_look(context), handover, note=f"Started `{workflow}` there.")
+    return Wait(next_look(context), errand, note=f"Started `{workflow}` there.")
 
 
 def _name(comment: Comment) -> str:

@@ -15,12 +15,12 @@ from workers.issues.display import TALK, enter, hold_of, set_stage, show_status
 from workers.issues.reading import current_issue, number_of
 from workers.issues.values import (
     WORKFLOWS,
+    AgreedPlan,
     Branches,
-    Family,
+    IssueChange,
     IssueText,
     Origin,
-    Plan,
-    Published,
+    SplitInto,
     Stage,
     StageName,
     TakenOver,
@@ -54,7 +54,9 @@ def _others(context: Context) -> list[Run]:
 async def take_issue(context: Context, arguments: Arguments) -> Done:
     """Takes over from any other run on the issue, unless that is doing the same already."""
     brief, earlier, name = context.need(IssueText), context.note(IssueText), context.run.workflow.name
-    same = bool(earlier and brief.is_text_of(earlier) and brief.instructions in ("", earlier.instructions))
+    same = bool(
+        earlier and brief.wording == earlier.wording and brief.instructions in ("", earlier.instructions)
+    )
     begun = [run for run in _others(context) if run.step != context.run.step]  # past this first step
     if same and (twin := next((run for run in begun if run.workflow.name == name), None)):
         await _answer(context, messages.already_at_work(hold_of(twin)))
@@ -84,18 +86,18 @@ async def find_place(context: Context, arguments: Arguments) -> Done:
 async def _where_to_begin(context: Context, *, same: bool) -> str:
     if origin := context.latest(Origin):
         context.keep(origin)
-    if published := context.note(Published):
+    if published := context.note(IssueChange):
         change = await context.forge.change(published.number)
         if published.plan and change.state != "closed":
             await _reread_plan(context, change)
         if not published.plan and change.state == "open":
             return "amended" if not same else "published" if published.validated else "unvalidated"
         retire(context, published)
-    if (family := context.note(Family)) and not family.ended:
+    if (family := context.note(SplitInto)) and not family.ended:
         if not same:
             await _answer(context, messages.already_split(family))
         return "split"
-    context.forget(Family)
+    context.forget(SplitInto)
     return "child" if context.note(Origin) else "new"
 
 
@@ -104,17 +106,17 @@ async def _reread_plan(context: Context, change: Change) -> None:
     clone = await context.code.clone()
     await clone.fetch(change.head)
     if text := await clone.read(change.head, plan_path(context)):
-        context.keep(Plan(text.decode("utf-8-sig", "replace")))
+        context.keep(AgreedPlan(text.decode("utf-8-sig", "replace")))
 
 
-def retire(context: Context, published: Published) -> None:
+def retire(context: Context, published: IssueChange) -> None:
     context.keep(Branches((*(context.note(Branches) or Branches()).used, published.branch)))
-    context.forget(Published)
+    context.forget(IssueChange)
 
 
 async def starting_point(context: Context) -> Head:
     """Work may have waited for days, so it sets out from where things are now."""
-    published = context.note(Published)
+    published = context.note(IssueChange)
     if context.draft:
         return Head(context.head)
     building = published and not published.plan and context.run.workflow.name == "implement"
@@ -148,7 +150,7 @@ async def begin_stage(context: Context, arguments: StageArguments) -> Done:
 @action("conclude-issue")
 async def conclude_issue(context: Context, arguments: Arguments) -> Done:
     """Ends the issue's runs, whether they wait or are parked, if a person has merged or closed."""
-    stage, published, issue = context.note(Stage), context.note(Published), await current_issue(context)
+    stage, published, issue = context.note(Stage), context.note(IssueChange), await current_issue(context)
     change = await context.forge.change(published.number) if published else None
     if issue.state == "open" and (change is None or change.state == "open"):
         return Done()
@@ -160,7 +162,7 @@ async def conclude_issue(context: Context, arguments: Arguments) -> Done:
         if merged and not plan and issue.state == "open":
             await context.forge.close_issue(issue.number)  # the forge does so only for the default branch
         if plan and change and change.state == "closed":
-            context.forget(Plan)
+            context.forget(AgreedPlan)
         await set_stage(context, ending)
         if not talked:
             await show_status(context, messages.ending(change, plan, context.forge.dialect))

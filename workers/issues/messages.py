@@ -6,7 +6,7 @@ from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.forge.protocol import Dialect
 from pipeline_worker.model import Change
 from pipeline_worker.text.markdown import code, prose
-from workers.issues.values import Family, Published, StageName
+from workers.issues.values import IssueChange, SplitInto, StageName
 from workers.steps.quota import Hold
 
 EDITED = (
@@ -66,7 +66,7 @@ def numbers(issues: Iterable[int]) -> str:
     return ", ".join(f"#{number}" for number in issues)
 
 
-def headline(stage: StageName, published: Published | None, dialect: Dialect) -> str:
+def headline(stage: StageName, published: IssueChange | None, dialect: Dialect) -> str:
     name = f"{dialect.sigil}{published.number}" if published else ""
     words = STAGES.get(stage, "")
     if name and words and "{change}" not in words:
@@ -74,7 +74,7 @@ def headline(stage: StageName, published: Published | None, dialect: Dialect) ->
     return f"**Stage: {stage.replace('_', ' ')}.** {words.format(change=name, noun=dialect.noun)}".strip()
 
 
-def family(split: Family | None) -> str:
+def family(split: SplitInto | None) -> str:
     return (
         "\n".join(
             f"- #{child.number}"
@@ -97,7 +97,7 @@ def already_at_work(hold: Hold | None) -> str:
     return "I have this in hand already, and the text is the same. My status comment says where it stands."
 
 
-def already_split(split: Family) -> str:
+def already_split(split: SplitInto) -> str:
     return (
         f"This issue is split into {numbers(child.number for child in split.children)}, which stay as they "
         "are. To change one, edit it and say `@pipeline-worker implement` there."
@@ -105,7 +105,10 @@ def already_split(split: Family) -> str:
 
 
 def implement_elsewhere(noun: str) -> str:
-    return f"`implement` works only on an issue, or on the {noun} of a plan of mine, so nothing has run."
+    return (
+        f"`implement` works only on an issue, or on the {noun} of a plan of mine, so nothing has run. "
+        "Here, `@pipeline-worker fix` takes instructions."
+    )
 
 
 def sent_on(issue: int, noun: str) -> str:

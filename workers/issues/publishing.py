@@ -7,25 +7,27 @@ from pipeline_worker.engine.action import Arguments, Done, Wait, action
 from pipeline_worker.errors import NotNow
 from pipeline_worker.model import Change
 from pipeline_worker.standing import Result, Status
+from pipeline_worker.text.markdown import bullets, code
 from workers.context import Context
 from workers.issues import messages
 from workers.issues.building import Documented, is_sound
 from workers.issues.controls import Authorized
 from workers.issues.display import call_people
 from workers.issues.reading import kept, next_look
-from workers.issues.values import CONCLUDE, Published
+from workers.issues.values import CONCLUDE, IssueChange
 from workers.steps.propose import Opened, ProposalArguments, open_change
 from workers.steps.quota import Hold, hold, this_visit
 from workers.steps.report import counted
-from workers.tasks.messages import evidence_text, review_text
+from workers.tasks.messages import evidence_text, one_line, review_text
 from workers.tasks.reviewing import change_under_review
 from workers.tasks.values import Evidence, MorePasses, ReviewLoop
 from workers.values import Draft, Head
 
+MOST_FILES_LISTED = 10
 MOVED = "The branch has moved, so I validate what it holds now."
 
 
-async def open_change_of(context: Context, published: Published) -> Change:
+async def open_change_of(context: Context, published: IssueChange) -> Change:
     """With the branch's head, which the change shows only some time after a push."""
     change = await context.forge.change(published.number)
     if change.state != "open":
@@ -37,7 +39,7 @@ async def open_change_of(context: Context, published: Published) -> Change:
     return replace(change, head=branch.head, conflicts=None)
 
 
-def take_up(context: Context, published: Published, change: Change) -> Done:
+def take_up(context: Context, published: IssueChange, change: Change) -> Done:
     context.keep(replace(published, head=change.head, validated=False))
     return Done("moved", Head(change.head), Draft(change.head), note=MOVED)
 
@@ -45,7 +47,7 @@ def take_up(context: Context, published: Published, change: Change) -> Done:
 @action("publish-change", "published", "moved", "withheld")
 async def publish_change(context: Context, arguments: Arguments) -> Done | Wait:
     """Pushes the work and opens its change, unless it is oversized or the branch has moved."""
-    published, draft, pushed = context.note(Published), context.draft, context.latest(Opened)
+    published, draft, pushed = context.note(IssueChange), context.draft, context.latest(Opened)
     if published:
         change = await open_change_of(context, published)
         if change.head != published.head and not await context.is_draft(change.head):
@@ -61,20 +63,19 @@ async def publish_change(context: Context, arguments: Arguments) -> Done | Wait:
     opened = next((one for one in result.outputs if isinstance(one, Opened)), None)
     if opened is None:
         return Done("withheld", Status(messages.NO_CHANGE), *result.outputs, note=result.note)
-    published = published or Published(opened.number, opened.branch, "", held_as_draft=unsound)
+    published = published or IssueChange(opened.number, opened.branch, "", held_as_draft=unsound)
     context.keep(replace(published, head=opened.commit))
     return Done("published", *result.outputs, note=result.note)
 
 
 async def _require_size(context: Context, draft: Draft) -> None:
-    added, most = (
-        sum(file.added for file in await change_under_review(context)),
-        context.config.issues.added_lines,
-    )
+    files = sorted(await change_under_review(context), key=lambda file: -file.added)
+    added, most = sum(file.added for file in files), context.config.issues.added_lines
     if added > most and Authorized(draft.commit) not in context.all(Authorized):
+        largest = bullets([f"{code(file.path)}: {file.added:,}" for file in files], MOST_FILES_LISTED)
         problem = (
-            f"Commit {draft.commit[:7]} adds {added:,} lines in {counted(len(draft.files), 'file')}, "
-            f"and `issues.added_lines` allows {most:,}. I have not pushed it."
+            f"Commit {draft.commit[:7]} adds {added:,} lines, and `issues.added_lines` allows {most:,}. "
+            f"I have not pushed it. By file:\n\n{largest}"
         )
         raise hold(context, Hold(problem, "authorize-oversized", draft.commit, "publish exactly that commit"))
 
@@ -82,7 +83,7 @@ async def _require_size(context: Context, draft: Draft) -> None:
 @action("judge-change", "passed", "again", "moved")
 async def judge_change(context: Context, arguments: Arguments) -> Done:
     """Publishes the evidence on the change, and parks unless it passes and no blocker is left."""
-    published, loop = kept(context, Published), context.need(ReviewLoop)
+    published, loop = kept(context, IssueChange), context.need(ReviewLoop)
     change = await open_change_of(context, published)
     if change.head != published.head:
         return take_up(context, published, change)
@@ -128,4 +129,7 @@ def _evidence(context: Context, commit: str) -> str:
         verified = f"**Every verify command passes on {commit[:7]}.** I ran them myself."
     else:
         verified = f"**There is no passing evidence for {commit[:7]}.**"
-    return paragraphs(verified, evidence_text(evidence), review_text(loop))
+    reviewed = review_text(loop)
+    if loop.reason == "inconclusive":  # which holds nothing up here, as a person reviews it next
+        reviewed = f"**Nobody has vouched for the code.** {one_line(loop.problem, 1200)}"
+    return paragraphs(verified, evidence_text(evidence), reviewed)

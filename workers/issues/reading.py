@@ -14,7 +14,7 @@ from pipeline_worker.model import Comment, Issue, User, Value
 from pipeline_worker.store.lane import Subject
 from pipeline_worker.store.records import DAY
 from workers.context import Context
-from workers.issues.values import Heard, IssueText, Origin, Plan
+from workers.issues.values import AgreedPlan, Heard, IssueText, Origin
 from workers.routing.commands import names_of, parse_command
 from workers.steps.agent import section
 from workers.trust import is_writer
@@ -111,7 +111,7 @@ async def unheard(context: Context) -> list[Comment]:
 async def material(context: Context) -> tuple[str, Heard]:
     """All that an agent is told of the issue."""
     us, said = (await context.forge.identity()).user, await conversation(context)
-    brief, origin, plan = context.need(IssueText), context.note(Origin), context.note(Plan)
+    brief, origin, plan = context.need(IssueText), context.note(Origin), context.note(AgreedPlan)
     text = paragraphs(
         section(f"Issue #{number_of(context)}, which a maintainer has asked you to take up", _text(brief)),
         section("The larger issue that it is one part of, as background", origin.background)

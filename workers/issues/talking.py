@@ -16,7 +16,7 @@ from workers.issues.decomposing import said_key
 from workers.issues.display import call_people, set_stage
 from workers.issues.lifecycle import free_branch, plan_path, retire
 from workers.issues.reading import current_issue, material, number_of, unheard, waiting
-from workers.issues.values import CONCLUDE, IssueText, Plan, Published, Spoken, has_label
+from workers.issues.values import CONCLUDE, AgreedPlan, IssueChange, IssueText, Spoken, has_label
 from workers.routing.messages import why
 from workers.steps.agent import prompt_file, section, take_turn
 from workers.steps.drafts import make_draft
@@ -127,23 +127,25 @@ async def write_plan(context: Context, arguments: Arguments) -> Done:
         raise NeedsPerson("The agent wrote no plan.")
     tree = await clone.with_file(context.head, path, written)
     draft = await make_draft(context, tree, f"Add a plan for #{number}", on_top=True)
-    if published := context.note(Published):
+    if published := context.note(IssueChange):
         retire(context, published)
     description = (
         f"The design that was agreed in #{number}, and no code. Merge it to keep it, close it to reject it, "
         "or comment `@pipeline-worker implement` to have it built."
     )
     proposal = Proposal(free_branch(context, "plan"), f"Plan: {context.need(IssueText).title}", description)
-    return Done("done", draft, proposal, Plan(written.decode("utf-8-sig", "replace")), note=f"Wrote {path}.")
+    return Done(
+        "done", draft, proposal, AgreedPlan(written.decode("utf-8-sig", "replace")), note=f"Wrote {path}."
+    )
 
 
 @action("await-plan")
 async def await_plan(context: Context, arguments: Arguments) -> Wait:
     """Waits until a person merges or closes the plan, or sends it on."""
     opened = context.need(Opened)
-    if context.note(Published) is None:
-        context.keep(Published(opened.number, opened.branch, opened.commit, plan=True))
-        context.keep(context.need(Plan))
+    if context.note(IssueChange) is None:
+        context.keep(IssueChange(opened.number, opened.branch, opened.commit, plan=True))
+        context.keep(context.need(AgreedPlan))
     elif (await context.forge.change(opened.number)).state != "open":
         await context.start(CONCLUDE, context.subject)
     return waiting(context, messages.plan_waits(f"{context.forge.dialect.sigil}{opened.number}"))

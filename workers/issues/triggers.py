@@ -9,7 +9,7 @@ from pipeline_worker.standing import Title
 from pipeline_worker.store.lane import Signal, Subject
 from pipeline_worker.text.markdown import code
 from workers.issues import messages
-from workers.issues.values import BRANCH, CONCLUDE, WORKFLOWS, IssueText, Published, has_label
+from workers.issues.values import BRANCH, CONCLUDE, WORKFLOWS, IssueChange, IssueText, has_label
 from workers.routing.situation import Situation
 from workers.runs import active_runs
 from workers.trust import is_writer
@@ -32,14 +32,14 @@ async def on_change_closed(situation: Situation) -> None:
         situation.signals.append(Signal("start", found[0], situation.event.received_at, workflow=CONCLUDE))
 
 
-async def issue_behind(situation: Situation) -> tuple[Subject, Published] | None:
+async def issue_behind(situation: Situation) -> tuple[Subject, IssueChange] | None:
     """The issue that we opened this change for."""
     change, repo = situation.change, situation.subject.repo
     named = change and BRANCH.fullmatch(change.branch)
     if change is None or not named:
         return None
     subject = Subject(repo, change.target, repo.id, issue=int(named[1]))
-    published = (await situation.repository.services.lanes.peek(subject)).note(Published, subject)
+    published = (await situation.repository.services.lanes.peek(subject)).note(IssueChange, subject)
     return (subject, published) if published and published.number == change.number else None
 
 

@@ -42,14 +42,13 @@ class IssueText(Value):
 
     title: str
     description: str
+    wording: str
+    """Identifies the forge's version, which for a child also holds our marker."""
     instructions: str = ""
 
     @classmethod
     def of(cls, issue: Issue, instructions: str = "") -> "IssueText":
-        return cls(issue.title, issue.description, instructions)
-
-    def is_text_of(self, other: "IssueText | Issue") -> bool:
-        return wording(self.title, self.description) == wording(other.title, other.description)
+        return cls(issue.title, issue.description, wording(issue.title, issue.description), instructions)
 
 
 class Stage(Value):
@@ -62,7 +61,7 @@ class Stage(Value):
         return self.name in ("done", "rejected")
 
 
-class Published(Value):
+class IssueChange(Value):
     """The change that we opened for the issue."""
 
     number: int
@@ -82,7 +81,7 @@ class Branches(Value):
     used: tuple[str, ...] = ()
 
 
-class Plan(Value):
+class AgreedPlan(Value):
     text: str
 
 
@@ -92,7 +91,7 @@ class Child(Value):
     """The siblings that must have merged first."""
 
 
-class Family(Value):
+class SplitInto(Value):
     children: tuple[Child, ...]
     waived: tuple[int, ...] = ()
     """Rejected children that a person has told us to do without."""
