@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.report import Options
 from pipeline_worker.logs import configure_logging
 
-NAMES = ("intake", "pickup", "polling", "checkout", "fix", "review", "tasks", "distill", "guard")
+NAMES = ("intake", "pickup", "polling", "checkout", "fix", "review", "tasks", "distill", "guard", "tui")
 VERDICTS = {True: "met", False: "MISSED", None: ""}
 
 

@@ -73,6 +73,9 @@ class Document:
         self._expanded = 0
         self._check(self._root, 0)
 
+    def data(self) -> Any:
+        return self._data(self._root)
+
     def load(self, model: type[M]) -> M:
         try:
             return self.validate(model.model_validate)

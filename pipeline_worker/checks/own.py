@@ -13,12 +13,12 @@ _LINTS = re.compile(r"lint|ruff|format|fmt|prettier")
 def with_own_commands(checks: Sequence[Check], local: LocalSettings) -> list[Check]:
     """In the order build, lint, test, and then whatever else the project names."""
     own = {"build": local.build, "lint": local.lint, "test": local.test}
-    kept = [check for check in checks if own.get(_stage(check)) is None]
+    kept = [check for check in checks if own.get(stage_of(check)) is None]
     kept += [Check(stage, command) for stage, command in own.items() if command and command.strip()]
     wanted = STAGES if local.run_lint_and_test else STAGES[:1]
-    return [check for stage in wanted for check in kept if _stage(check) == stage]
+    return [check for stage in wanted for check in kept if stage_of(check) == stage]
 
 
-def _stage(check: Check) -> str:
+def stage_of(check: Check) -> str:
     name = check.name.casefold()
     return name if name in STAGES else "lint" * bool(_LINTS.search(name))

@@ -19,15 +19,24 @@ from pipeline_worker.settings.sandbox import SandboxSettings
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="PIPELINE_WORKER_", env_nested_delimiter="__")
 
-    redis_url: SecretStr | None = None
-    data_dir: Path = Field(default_factory=lambda: user_data_path("pipeline-worker"))
-    public_url: str = ""
+    redis_url: SecretStr | None = Field(
+        None, description="The service's Redis. Without it, `serve` runs its own."
+    )
+    data_dir: Path = Field(
+        default_factory=lambda: user_data_path("pipeline-worker"),
+        description="The folder for stored runs, git caches, checkouts and the embedded Redis.",
+    )
+    public_url: str = Field("", description="The address at which forges and browsers reach the service.")
     metrics_token: Token = Field(None, description="The bearer token that /metrics then asks for.")
     github: GitHubSettings = GitHubSettings()
     gitlab: GitLabSettings = GitLabSettings()
     agent: AgentSettings = AgentSettings()
-    roles: dict[Role, AgentSettings] = {}
-    agents: dict[str, AgentSettings] = {}
+    roles: dict[Role, AgentSettings] = Field(
+        default={}, description="An agent or model for one kind of turn."
+    )
+    agents: dict[str, AgentSettings] = Field(
+        default={}, description="More agents, by the names that workflows use."
+    )
     sandbox: SandboxSettings = SandboxSettings()
     limits: Limits = Limits()
     worker: WorkerSettings = WorkerSettings()
@@ -36,6 +45,10 @@ class Settings(BaseSettings):
     poll: PollSettings = PollSettings()
     local: LocalSettings = LocalSettings()
     dashboard: DashboardSettings = DashboardSettings()
-    shadow: bool = False
-    anthropic_api_key: SecretStr | None = Field(None, validation_alias="ANTHROPIC_API_KEY")
-    openai_api_key: SecretStr | None = Field(None, validation_alias="OPENAI_API_KEY")
+    shadow: bool = Field(False, description="Do everything, write nothing, and record what would be written.")
+    anthropic_api_key: SecretStr | None = Field(
+        None, validation_alias="ANTHROPIC_API_KEY", description="Alone, it is enough for the built-in agent."
+    )
+    openai_api_key: SecretStr | None = Field(
+        None, validation_alias="OPENAI_API_KEY", description="Alone, it is enough for the built-in agent."
+    )

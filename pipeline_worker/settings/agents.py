@@ -21,13 +21,16 @@ def _is_web_url(text: str) -> bool:
 
 
 class AgentSettings(Section):
-    name: Annotated[AgentName, AnyCase] = "builtin"
-    model: str = ""
+    name: Annotated[AgentName, AnyCase] = Field(
+        "builtin",
+        description="The coding agent: ours on a model's API, an installed program, or any command.",
+    )
+    model: str = Field("", description="The model to ask for. If empty: the agent's own default.")
     base_url: str = Field("", description="The model server, if it is not Anthropic's or OpenAI's own.")
     api: Annotated[Api | None, AnyCase] = Field(
         None, description="What the server speaks. Inferred when left out."
     )
-    api_key: SecretStr | None = None
+    api_key: SecretStr | None = Field(None, description="The key for the model server.")
     proxy_url: SecretStr | None = Field(None, description="An HTTP proxy on the way to the model server.")
     path: str = Field("", description="The agent's program, if it is not on PATH under its own name.")
     command: list[str] = Field(default=[], description="The `command` agent's program and arguments.")

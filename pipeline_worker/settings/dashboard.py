@@ -7,8 +7,8 @@ from pipeline_worker.settings.section import Section
 
 
 class OAuthClient(Section):
-    client_id: AppId = ""
-    client_secret: Token = None
+    client_id: AppId = Field("", description="The OAuth client's id, for signing in to the pages.")
+    client_secret: Token = Field(None, description="The OAuth client's secret.")
 
 
 class DashboardSettings(Section):

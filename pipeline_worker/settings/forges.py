@@ -39,15 +39,15 @@ AppId = Annotated[str, BeforeValidator(lambda value: "" if value is None else st
 
 class GitHubSettings(Section):
     url: Address = Field("https://github.com", description="The web or API address, Enterprise too.")
-    app_id: AppId = ""
+    app_id: AppId = Field("", description="The id of the GitHub App that the service acts as.")
     private_key: Secret = Field(None, description="The App's PEM key, or the path of its file.")
-    webhook_secret: Secret = None
+    webhook_secret: Secret = Field(None, description="The secret with which GitHub signs webhooks.")
     token: Token = Field(None, description="A personal token, used when there is no App.")
 
 
 class GitLabSettings(Section):
     url: Address = Field("https://gitlab.com", description="The web address, with its path prefix if any.")
-    token: Token = None
-    webhook_secret: Secret = None
-    signing_token: Secret = None
+    token: Token = Field(None, description="An access token with the scope `api`.")
+    webhook_secret: Secret = Field(None, description="The secret token that GitLab sends with webhooks.")
+    signing_token: Secret = Field(None, description="The token with which GitLab signs webhooks, if it does.")
     enrol: list[str] = Field([], description="Groups, projects or path patterns whose webhooks we keep.")

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import reduce
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
@@ -56,21 +57,22 @@ def load_settings(
 
     `saved` stands in for the content of config.yml.
     """
-    variables = [*(_read_env_file(env_file) if env_file else ()), *_read_environment(environment)]
-    variables = [variable for variable in variables if variable.value]
-    source = EnvSettingsSource(Settings)
-    overrides: dict[str, Any] = {}
-    fallback = {}
-    for variable in variables:
-        overrides = merged(overrides, _settings_in(variable, source))
-        if bare_redis_url and variable.name == "REDIS_URL":
-            fallback["redis_url"] = variable.value
+    variables = _variables(env_file, environment)
+    overrides = _overrides(variables)
+    bare = [one.value for one in variables if bare_redis_url and one.name == "REDIS_URL"]
+    fallback = {"redis_url": bare[-1]} if bare else {}
     path = config_path(environment)
     document = Document(read_file(path, optional=True) if saved is None else saved, str(path))
     try:
         return document.validate(lambda values: _validate(values, fallback, overrides))
     except ValidationError as error:
         raise _blame(main_mistake(error), variables, document) from None
+
+
+def given_values(env_file: Path | None = None) -> tuple[dict[str, Any], dict[str, Any]]:
+    """What config.yml holds, and what variables lay over it, as written. For settings that have loaded."""
+    document = Document(read_file(config_path(), optional=True), str(config_path()))
+    return document.data(), _overrides(_variables(env_file, os.environ))
 
 
 def read_file(path: Path, *, optional: bool = False) -> bytes:
@@ -81,6 +83,16 @@ def read_file(path: Path, *, optional: bool = False) -> bytes:
         if optional and isinstance(error, FileNotFoundError | NotADirectoryError):
             return b""
         raise BadInput(f"Cannot read {path}: {error.strerror}. Check its name and permissions.") from None
+
+
+def _variables(env_file: Path | None, environment: Mapping[str, str]) -> list[Variable]:
+    variables = [*(_read_env_file(env_file) if env_file else ()), *_read_environment(environment)]
+    return [variable for variable in variables if variable.value]
+
+
+def _overrides(variables: list[Variable]) -> dict[str, Any]:
+    source = EnvSettingsSource(Settings)
+    return reduce(merged, (_settings_in(variable, source) for variable in variables), {})
 
 
 def _read_environment(environment: Mapping[str, str]) -> Iterator[Variable]:

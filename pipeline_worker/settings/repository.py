@@ -80,7 +80,9 @@ class RepoAccess(Section):
         description="The forge that the token is for, where both are set up and its prefix does not say.",
     )
     agent: AgentSettings = AgentSettings()
-    roles: dict[Role, AgentSettings] = {}
+    roles: dict[Role, AgentSettings] = Field(
+        default={}, description="An agent or model for one kind of turn."
+    )
 
 
 class Repositories(Section):

@@ -29,7 +29,7 @@ class PackageIndex(Section):
         "other", description="Whose tools to point at it. Projects name an `other` index themselves."
     )
     scope: str = Field("", pattern=r"^(@[\w.-]+)?$", description="Use an npm index only for this `@scope`.")
-    username: str = ""
+    username: str = Field("", description="The login for basic authentication.")
     password: SecretStr | None = Field(None, description="Sent with `username` as basic authentication.")
     token: SecretStr | None = Field(None, description="Sent as a bearer token.")
     downloads: list[FolderUrl] = Field(

@@ -1,0 +1,1 @@
+from tests.local.harness import desk, folder_desk  # noqa: F401
