@@ -10,7 +10,21 @@ from pathlib import Path
 from benchmarks.report import Options
 from pipeline_worker.logs import configure_logging
 
-NAMES = ("intake", "pickup", "polling", "checkout", "fix", "review", "tasks", "distill", "guard", "tui")
+NAMES = (
+    "intake",
+    "pickup",
+    "polling",
+    "checkout",
+    "fix",
+    "review",
+    "tasks",
+    "distill",
+    "guard",
+    "tui",
+    "workflows",
+    "ship",
+    "pages",
+)
 VERDICTS = {True: "met", False: "MISSED", None: ""}
 
 

@@ -12,6 +12,9 @@ def demo(
     *,
     forge: Annotated[Literal["github", "gitlab"], Parameter(help="Which forge to simulate.")] = "github",
     dir: Annotated[Path | None, Parameter(help="Leave the repository in DIR/origin.git to inspect.")] = None,
+    open: Annotated[
+        bool, Parameter(negative=(), help="Leave the dashboard running on the demo's data.")
+    ] = False,
 ) -> None:
     """Watch the real service work against a simulated forge."""
     import asyncio
@@ -32,5 +35,5 @@ def demo(
         raise BadInput(f"Cannot make the folder {dir}: {error.strerror}. Name another.") from None
     configure_logging(logging.WARNING)
     with tempfile.TemporaryDirectory(prefix="pw-demo-") as folder:
-        if not asyncio.run(until_stopped(show(forge, Path(folder), origin))):
+        if not asyncio.run(until_stopped(show(forge, Path(folder), origin, stay=open))) and not open:
             raise KeyboardInterrupt

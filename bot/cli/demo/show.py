@@ -7,6 +7,7 @@ import textwrap
 from contextlib import AsyncExitStack
 from pathlib import Path
 
+from bot.cli.demo.dashboard import leave_open
 from bot.cli.demo.scenes import SCENES
 from bot.cli.demo.stage import JOBS, PROJECT, Stage
 from bot.service import open_service
@@ -25,7 +26,7 @@ AGENT_PREFIX = "PIPELINE_WORKER_AGENT__"
 VENDOR_KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
 
 
-async def show(name: ForgeName, folder: Path, origin: Path | None) -> None:
+async def show(name: ForgeName, folder: Path, origin: Path | None, *, stay: bool = False) -> None:
     real = {key: value for key, value in os.environ.items() if key.startswith(AGENT_PREFIX) and value}
     async with AsyncExitStack() as stack:
         forge = await stack.enter_async_context(simulate(name, folder))
@@ -54,7 +55,10 @@ async def show(name: ForgeName, folder: Path, origin: Path | None) -> None:
         print(sandbox.describe())
         async with asyncio.TaskGroup() as tasks:
             worker = tasks.create_task(run_worker(service.services))
-            red = await _play(Stage(forge, repo, service.services, model, author, maintainer, dialect))
+            stage = Stage(forge, repo, service.services, model, author, maintainer, dialect)
+            red = await _play(stage)
+            if stay:
+                await leave_open(stage, service.url)
             worker.cancel()
     if origin:
         print(f"The repository is in {origin}")

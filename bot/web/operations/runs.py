@@ -111,7 +111,7 @@ async def detail_of(site: Site, run: Run) -> RunDetail:
     status = run.latest(Status) or Status("")
     logs = [
         Log(failure["job"]["name"], failure["job"]["url"], failure["found"]["excerpt"])
-        for failure in _latest(run, "Diagnosis").get("failures", ())
+        for failure in latest_output(run, "Diagnosis").get("failures", ())
     ]
     return RunDetail(
         **asdict(_summary(RunView.of(run))),
@@ -174,7 +174,7 @@ def _patch_key(run: Run) -> str:
     return key
 
 
-def _latest(run: Run, name: str) -> Any:
+def latest_output(run: Run, name: str) -> Any:
     """An output whose class belongs to the workers."""
     outputs = run.outputs(name)
     return json.decode(outputs[-1].value) if outputs else {}

@@ -60,6 +60,7 @@ async def show(request: web.Request) -> web.Response:
         view=RunView.of(run),
         run=await runs.detail_of(site, run),
         gate=await gates.detail_of(site, run),
+        opened=runs.latest_output(run, "Opened").get("url"),
         steps=_steps(run),
         trace=Trace.of(run),
         turns=list(enumerate(await site.storage.turns.taken(run.id), 1))[-MAX_TURNS:],

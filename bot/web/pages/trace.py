@@ -11,7 +11,8 @@ from pipeline_worker.engine.run import Run
 from pipeline_worker.standing import Status
 
 MAX_ROWS = 500
-BOOKKEEPING = ("told", "counted")
+BOOKKEEPING = ("told", "counted", "opened", "turn", "checked", "committed", "based", "drafted", "hushed")
+"""Outcomes of records that only save something within a step. With no note they say nothing."""
 
 
 @dataclass(frozen=True)
