@@ -28,6 +28,7 @@ bench: .venv/dev
 
 schema: .venv/runtime
 	$(BIN)/python -m pipeline_worker.settings.schema > docs/pipeline-worker.schema.json
+	$(BIN)/pipeline-worker workflow schema > docs/workflow.schema.json
 
 # Needs uv. Run it after changing the dependencies in pyproject.toml.
 LOCK := uv pip compile pyproject.toml -q --universal --python-version 3.11 --generate-hashes --no-header --no-annotate

@@ -44,7 +44,7 @@ class Produced(Value):
     facts: tuple[str, ...] = ()
 
 
-class Ruling(Value):
+class StageRuling(Value):
     """A person's decision on one attempt."""
 
     stage: Stage
@@ -123,7 +123,7 @@ def pipeline_of(run: Run) -> PipelineView | None:
     work = run.latest(Work)
     if work is None:
         return None
-    produced, rulings, gate = run.all(Produced), run.all(Ruling), open_offer(run)
+    produced, rulings, gate = run.all(Produced), run.all(StageRuling), open_offer(run)
     approved = {ruling.stage for ruling in rulings if ruling.approved}
     current = next((stage for stage in STAGES if stage not in approved), None)
     status, delivered = _status(run, gate), run.latest(Delivered) or Delivered("")

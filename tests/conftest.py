@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 import time
 import traceback
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -53,6 +54,12 @@ def need():
     return lambda program: shutil.which(program) or unavailable(f"needs {program} on PATH")
 
 
+def answers(url):
+    with suppress(redis.ConnectionError), redis.from_url(url) as client:
+        return client.ping()
+    return False
+
+
 @pytest.fixture(scope="session")
 def redis_server():
     from pipeline_worker.store.embedded import server_program
@@ -62,7 +69,7 @@ def redis_server():
         socket = f"{folder}/redis.sock"
         argv = [server_program(), "--port", "0", "--unixsocket", socket, "--save", "", "--dir", folder]
         with subprocess.Popen(argv, stdout=subprocess.DEVNULL) as server:
-            while not Path(socket).exists():
+            while not answers(f"unix://{socket}"):
                 assert server.poll() is None, "Redis did not start"
                 time.sleep(0.01)
             yield f"unix://{socket}"

@@ -3,7 +3,7 @@
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.errors import NeedsPerson
 from pipeline_worker.memory import revise_memory
-from pipeline_worker.stages import Produced, Ruling
+from pipeline_worker.stages import Produced, StageRuling
 from workers.context import Context
 from workers.steps.report import counted
 
@@ -11,7 +11,7 @@ from workers.steps.report import counted
 @action("memorise")
 async def memorise(context: Context, arguments: Arguments) -> Done:
     """Adds the facts of an approved `remember` stage to the repository's memory."""
-    produced, ruling = context.need(Produced), context.latest(Ruling)
+    produced, ruling = context.need(Produced), context.latest(StageRuling)
     if not (
         ruling and ruling.approved and (ruling.stage, ruling.attempt) == (produced.stage, produced.attempt)
     ):

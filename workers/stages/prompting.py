@@ -1,7 +1,7 @@
 """What a stage's agent is told."""
 
 from pipeline_worker.agents.prompts import cut_middle, paragraphs
-from pipeline_worker.stages import STAGES, Produced, Ruling, Stage, Work
+from pipeline_worker.stages import STAGES, Produced, Stage, StageRuling, Work
 from pipeline_worker.text.secrets import redact
 from workers.context import Context
 from workers.stages.evidence import checks_of_work
@@ -35,7 +35,7 @@ async def material_for(context: Context, stage: Stage) -> str:
 
 
 async def _sent_back(context: Context, stage: Stage) -> str:
-    denials = [ruling for ruling in context.all(Ruling) if not ruling.approved]
+    denials = [ruling for ruling in context.all(StageRuling) if not ruling.approved]
     earlier = "\n".join(f"- {one.stage}: {one.reason}" for one in denials if one.stage != stage)
     own = [one for one in denials if one.stage == stage]
     parts = [earlier and f"## Why a maintainer sent earlier stages back\n\n{earlier}"]

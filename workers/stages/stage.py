@@ -8,7 +8,7 @@ from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.action import Arguments, Done, Wait, action
 from pipeline_worker.settings.agents import Role
 from pipeline_worker.settings.patterns import touches
-from pipeline_worker.stages import READ_ONLY, Produced, Ruling, Stage, Work, title_of
+from pipeline_worker.stages import READ_ONLY, Produced, Stage, StageRuling, Work, title_of
 from workers.context import Context
 from workers.stages import messages
 from workers.stages.answers import MAX_COMMANDS, Account, Edits, facts_in, shape_for
@@ -123,5 +123,5 @@ async def stage_gate(context: Context, arguments: Arguments) -> Done | Wait:
     consent = ask(context, f"{produced.stage}: {title}", messages.at_gate(produced), produced.patch)
     if isinstance(consent, Wait):
         return consent
-    ruling = Ruling(produced.stage, produced.attempt, not consent.denied, consent.login, consent.reason)
+    ruling = StageRuling(produced.stage, produced.attempt, not consent.denied, consent.login, consent.reason)
     return Done("approved" if ruling.approved else "denied", ruling)

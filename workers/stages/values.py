@@ -1,7 +1,7 @@
 """What the steps of a pipeline hand each other, beyond what pages read."""
 
 from pipeline_worker.model import Value
-from pipeline_worker.stages import Produced, Ruling
+from pipeline_worker.stages import Produced, StageRuling
 from workers.context import Context
 from workers.steps.checks import Checked
 from workers.values import Draft
@@ -18,7 +18,7 @@ class Written(Value):
 
 
 def approved_results(context: Context) -> list[Produced]:
-    approved = {(ruling.stage, ruling.attempt) for ruling in context.all(Ruling) if ruling.approved}
+    approved = {(ruling.stage, ruling.attempt) for ruling in context.all(StageRuling) if ruling.approved}
     return [one for one in context.all(Produced) if (one.stage, one.attempt) in approved]
 
 
