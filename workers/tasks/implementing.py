@@ -25,6 +25,8 @@ from workers.values import Draft
 
 TURNS_PER_TASK = 2
 MAX_FOLLOW_UPS = 5
+MAX_SUMMARIES_CHARS = 4000
+"""For all of a list's tasks, since the run keeps them again after every wave."""
 SAYS_BLOCKED = re.compile(r"^\W{0,4}(?:BLOCKED|BLOCKER)\b\W*(.*)", re.MULTILINE)
 
 
@@ -184,5 +186,6 @@ async def _confirmed(
     files, notes = tuple(file.path for file in changed), result.notes
     if strays := outside(_task(context, result.title).surface, files):
         notes += (f"{code(result.title)} also changed {listed(strays)}, outside its surface.",)
-    commit = TaskCommit(result.title, draft.commit, result.summary, files)
+    share = MAX_SUMMARIES_CHARS // len(context.need(TaskList).tasks)
+    commit = TaskCommit(result.title, draft.commit, result.summary[:share])
     return replace(progress, commits=(*progress.commits, commit), notes=progress.notes + notes)

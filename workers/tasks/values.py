@@ -47,7 +47,6 @@ class TaskCommit(Value):
     title: str
     commit: str
     summary: str = ""
-    files: tuple[str, ...] = ()
 
 
 class Implemented(Value):
