@@ -22,6 +22,8 @@ class Agenda(Struct, omit_defaults=True):
     tries: dict[int, int] = {}
     ending: str = ""
     problem: str = ""
+    last: int = 0
+    """The unit that left last, or that brought about the ending."""
 
     def ready(self, units: Units, busy: Collection[int] = ()) -> list[int]:
         """The next unit, with any that may run beside it. `busy` ones are running already."""
@@ -48,6 +50,7 @@ class Agenda(Struct, omit_defaults=True):
 
     def leave(self, units: Units, exit: Exit) -> None:
         index, to = exit.unit, exit.to
+        self.last = self.last if self.ending else index
         self.called = [one for one in self.called if one != index]
         self.urgent = [one for one in self.urgent if one != index]
         self._reopen({index})

@@ -142,6 +142,8 @@ class Run(Struct, kw_only=True, eq=False):
         agenda = self.agendas[hub.id]
         ready = agenda.ready(hub.schedule)
         if not ready:
+            if self.step == hub.id:
+                self.step = hub.schedule[agenda.last].entry
             ending, problem = agenda.close(hub.schedule)
             self.follow(hub, ending, now, problem)
         elif len(ready) > 1:

@@ -7,8 +7,8 @@ from heapq import heappop, heappush
 from pipeline_worker.engine.source import KeyPath, Rules, Source, StepFile
 from pipeline_worker.engine.workflow import EXHAUSTED, Exit, Unit
 
-HUB = "(next)"
-"""The id of the step that holds a schedule. No file can give a step this one."""
+HUB = "(parallel)"
+"""The id of the step that holds a schedule. A run stays there only amid parallel steps."""
 
 
 def cycle_in(graph: Mapping[str, Iterable[str]]) -> list[str]:

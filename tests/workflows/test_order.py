@@ -149,6 +149,16 @@ async def test_a_pause_among_parallel_steps_repeats_only_the_one_that_had_not_en
     assert await walk.go() == "a b a c: done"
 
 
+async def test_a_failure_among_parallel_steps_is_named_and_can_be_taken_up_again():
+    lines = [step("a", f"{PARALLEL}, max_retries: 0"), step("b", PARALLEL), step("c")]
+    walk = Walk(steps(*lines), a="failed")
+    assert (await walk.go(), walk.run.step) == ("a b: failed", "a")
+
+    walk.run.resume(0)
+
+    assert await walk.go() == "a b a c: done"
+
+
 async def test_a_run_that_gave_up_says_why():
     walk = Walk(steps(*LOOP), check="continued*")
     await walk.go()

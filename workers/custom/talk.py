@@ -55,7 +55,9 @@ async def comment(context: Context, arguments: CommentArguments) -> Done:
     """Posts a comment on the change or issue. With neither, its text is only the step's output."""
     run, text = context.run, await _text(context, arguments.text)
     if text.strip() and context.subject.thread:
-        visit = f"{context.root.restarts}.{context.root.resumes}.{run.visits.get(run.step, 0)}"
+        root = context.root
+        counts = (root.restarts, root.resumes, root.visits.get(root.step, 0), run.visits.get(run.step, 0))
+        visit = ".".join(map(str, counts))
         await context.writes.ensure_comment(
             context.subject.thread,
             f"comment:{run.id}:{run.step}:{visit}",
