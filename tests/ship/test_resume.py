@@ -123,3 +123,19 @@ async def test_an_adopted_open_change_gets_a_description_and_its_ci_fixed(desk):
     assert "My own words." in comments(change)[0]
     assert "fix: add the numbers" in await titles(change)
     assert change.ci_state == "passed"
+
+
+async def test_work_that_is_mended_in_the_users_own_tree_follows_up_on_the_stalled_change(desk):
+    await breaking_ci(desk)
+    will_repair(desk, {})
+    kept = Path((await desk.run("run", "--json")).json["checkout"])
+    desk.write({"total.sh": FIXED})
+    will_describe(desk, subject="fix: add after all")
+
+    await succeeds(desk, "run")
+
+    [change] = desk.repo.changes
+    assert (change.state, await desk.repo.read("total.sh"), kept.exists()) == ("merged", FIXED, False)
+    assert (branch_of(desk), dirt(desk), desk.git("rev-parse", "main")) == (BRANCH, [], desk.repo.head())
+    [comment] = comments(change)
+    assert comment.startswith("**Merged**")

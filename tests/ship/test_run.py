@@ -214,6 +214,11 @@ async def test_an_agents_patch_that_weakens_a_test_waits_for_the_user(desk):
     [change] = desk.repo.changes
     assert (ran.code, ran.json["gate"]["verb"], await titles(change)) == (3, "allow", ["docs: explain total"])
     assert (await succeeds(desk, "status", "--json")).json["state"] == "deciding"
+    assert "`pipeline-worker approve`" in comments(change)[0]
+
+    desk.repo.ci.jobs["test"] = "true"
+    await succeeds(desk, "approve")
+    assert (change.state, branch_of(desk)) == ("merged", BRANCH)
 
 
 async def test_a_fix_that_changes_nothing_or_a_cancelled_pipeline_escalates_at_once(desk):

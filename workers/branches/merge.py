@@ -9,6 +9,7 @@ from pipeline_worker.text.markdown import code, link
 from workers.branches import messages
 from workers.ci.watch import wait_on_ci
 from workers.context import Context
+from workers.local.values import is_local
 from workers.values import Request, Seen, Stopped
 
 CI_START_SECONDS = 120
@@ -84,7 +85,7 @@ async def merge(context: Context, arguments: Arguments) -> Done:
         return Done("refused", messages.merge_refused(context.forge.dialect.name, str(refusal)))
     if how != "scheduled":  # a push takes a change out of a queue by itself
         context.forget(Scheduled)
-    status = messages.merged(how, context.head)
+    status = messages.merged(how, context.head, watching=not is_local(context))
     return Done("merged", status, note=status.text.replace("*", ""))
 
 

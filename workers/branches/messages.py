@@ -50,11 +50,12 @@ def merge_refused(forge: str, refusal: str) -> Status:
     return Status(f"**{forge} refused the merge.** {prose(refusal)}")
 
 
-def merged(how: str, head: str) -> Status:
+def merged(how: str, head: str, *, watching: bool = True) -> Status:
     if how == "queued":
         return Status(f"**Queued** {head[:7]} to be merged.")
     if how == "scheduled":
-        return Status(f"**Auto-merge is on** for {head[:7]}. I will switch it off if anybody pushes.")
+        promise = " I will switch it off if anybody pushes." * watching
+        return Status(f"**Auto-merge is on** for {head[:7]}.{promise}")
     return Status(f"**Merged** {head[:7]}.")
 
 

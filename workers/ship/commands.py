@@ -2,12 +2,11 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 
 from msgspec.structs import replace
 
 from pipeline_worker.engine.run import Run, new_run_id
-from pipeline_worker.errors import BadInput, Busy, Problem
+from pipeline_worker.errors import BadInput
 from pipeline_worker.git.repository import branch_ref
 from pipeline_worker.model import Change, Value
 from pipeline_worker.standing import Title
@@ -16,9 +15,16 @@ from workers.context import subject_of
 from workers.local.local import Local
 from workers.local.outcome import Outcome
 from workers.ship.capture import capture, changes, save
+from workers.ship.earlier import (
+    SHIPPING,
+    change_outgrown,
+    earlier_form,
+    give_way,
+    is_same_work,
+    unfinished_run,
+)
 from workers.ship.home import Home
 from workers.ship.intent import branch_name
-from workers.ship.kept import discard, kept_folder
 from workers.ship.landing import in_review
 from workers.ship.picking import Choosing, Menu, Picked
 from workers.ship.publishing import carried
@@ -28,7 +34,8 @@ from workers.steps.propose import Opened
 from workers.steps.report import counted
 from workers.values import Head, OnBranch, Seen
 
-SHIPPING = ("ship", "land", "tidy")
+__all__ = ["SHIPPING", "Picker", "Say", "fix", "resume", "review", "run"]
+
 Say = Callable[[str], None]
 Picker = Callable[[Menu], Awaitable[Picked]]
 
@@ -51,23 +58,44 @@ async def run(
     if not (changed := await changes(place, captured.head, captured.files)):
         say("Nothing to ship: you have no uncommitted changes. `resume` takes up a pushed branch.")
         return None
-    if change and target not in ("", change.target):
-        say(f"Ignoring --target: {change.url} is open, and is for {change.target}.")
-    if not (change or branch):
-        branch_name(local.settings.local.branch_pattern, "chore", ticket, "name")
-    target = change.target if change else await resolve_target(local, target, captured.head)
-    branch = name if change or (branch and branch != target) else ""
-    exists = bool(change or (branch and await local.forge.branch(branch)))
-    shipment = Shipment(
-        new_run_id(), str(place.root), target, branch, ticket, change.number if change else None, exists
-    )
-    if earlier := await _same_work(local, say, shipment, captured):
+    earlier = await unfinished_run(local, captured)
+    if earlier and not (change or branch):
+        change = await change_outgrown(local, earlier, captured, ticket, target)
+    shipment = await _shipment(local, say, captured, change, ticket=ticket, target=target, branch=branch)
+    if earlier and is_same_work(earlier, shipment, captured):
         say(f"These are the changes that run {earlier.id[:8]} stopped on, so I am going on with that.")
         return await _go_on(local, say, earlier, allow_secrets)
     captured = await save(place, captured)
     say(f"Captured {counted(len(changed), 'file')}. {_way_back(captured)}")
+    if earlier and (line := await give_way(local, earlier, shipment)):
+        say(line)
     commit = await Home.at(place, local.forge).clone.stand_in(captured.files, captured.head)
-    return await _ship(local, shipment, OwnWork(commit, captured.head), captured, *_allowing(allow_secrets))
+    inputs = [captured, *await earlier_form(local, shipment, captured), *_allowing(allow_secrets)]
+    return await _ship(local, shipment, OwnWork(commit, captured.head), *inputs)
+
+
+async def _shipment(
+    local: Local,
+    say: Say,
+    captured: Captured,
+    change: Change | None,
+    *,
+    ticket: str,
+    target: str,
+    branch: str,
+) -> Shipment:
+    id, root = new_run_id(), str(local.place.root)
+    if change:
+        ignored = f" It is for {change.target}, whatever --target says." * (target not in ("", change.target))
+        say(f"Following up on {change.url}{ignored}")
+        return Shipment(id, root, change.target, change.branch, ticket, change.number, builds_on=True)
+    if not branch:
+        branch_name(local.settings.local.branch_pattern, "chore", ticket, "name")  # fails before any cost
+    target = await resolve_target(local, target, captured.head)
+    branch *= branch != target
+    return Shipment(
+        id, root, target, branch, ticket, builds_on=bool(branch and await local.forge.branch(branch))
+    )
 
 
 async def resume(
@@ -155,42 +183,6 @@ async def _to_the_end(local: Local, outcome: Outcome) -> Outcome:
     if number and (await local.forge.change(number)).state == "merged":
         return await local.start("tidy", subject, *carried(outcome.run), *outcome.run.all(UsersHead))
     return outcome
-
-
-async def _same_work(local: Local, say: Say, shipment: Shipment, captured: Captured) -> Run | None:
-    """An unfinished run of these very changes. One of an older form of them gives way."""
-    earlier = await local.history.latest(captured.branch or None, SHIPPING)
-    then = earlier and earlier.latest(Captured)
-    if not (earlier and then) or earlier.state in ("done", "stopped") or then.head != captured.head:
-        return None
-    asked = earlier.all(Shipment)[-1]
-    if (asked.root, then.branch) != (shipment.root, captured.branch):
-        return None
-    if (await local.history.outcome(earlier)).state == "running":
-        raise Busy(
-            f"The run {earlier.id[:8]} is shipping this tree now. Wait for it, or stop it with Ctrl-C."
-        )
-    number = subject_of(earlier).number
-    state = (await local.forge.change(number)).state if number else ""
-    if state == "closed":
-        return None
-    wishes = [(one.target, one.branch, one.ticket) for one in (asked, shipment)]
-    if then.files == captured.files and wishes[0] == wishes[1]:
-        return earlier
-    if not number:
-        await _retire(local, say, earlier)
-    elif state == "open" and number != shipment.follows:
-        url, branch = earlier.all(UsersHead)[-1].url, subject_of(earlier).branch
-        say(f"{url} has an earlier form of this work, and stays open for `resume --branch {branch}`.")
-    return None
-
-
-async def _retire(local: Local, say: Say, earlier: Run) -> None:
-    with suppress(Problem):
-        if not earlier.ended:
-            await local.stop(earlier.id)
-        if line := await discard(local.place, kept_folder(local.settings, earlier.all(Shipment)[-1])):
-            say(line)
 
 
 async def _go_on(local: Local, say: Say, earlier: Run, allow_secrets: bool) -> Outcome:

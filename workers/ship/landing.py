@@ -8,6 +8,7 @@ from pipeline_worker.engine.action import Action, Arguments, Done, Wait, action
 from pipeline_worker.engine.run import Run
 from pipeline_worker.errors import NeedsPerson
 from pipeline_worker.git import transport
+from pipeline_worker.model import Value
 from pipeline_worker.settings.patterns import touches
 from pipeline_worker.standing import Status
 from pipeline_worker.text.markdown import link
@@ -29,11 +30,16 @@ from workers.steps.report import Told, counted
 from workers.values import Attempts, Draft, Head, Seen
 
 CI_START_SECONDS = 60
+CHECK_SECONDS = 20
 MERGE_SECONDS = 60
 CI_FILES = (
     *("/.github/workflows/*.yml", "/.github/workflows/*.yaml", "/.gitlab-ci.yml", "/.circleci/config.yml"),
     *("/Jenkinsfile", "/.travis.yml", "/azure-pipelines.yml", "/.buildkite/", "/.drone.yml"),
 )
+
+
+class Unsettled(Value):
+    """The lane's note that our comment tells of trouble, so a later run owes it the ending."""
 
 
 @action("begin-landing", "ready", "review", "mended")
@@ -129,13 +135,15 @@ async def squash_commits(context: Context, arguments: Arguments) -> Done:
 
 
 @action("choose-merge", "merge", "conflicts", "squash", "leave")
-async def choose_merge(context: Context, arguments: Arguments) -> Done:
+async def choose_merge(context: Context, arguments: Arguments) -> Done | Wait:
     """CI is green. Merges only a head that the user or this run pushed."""
     await context.confirm_head()
     if await _conflicts(context):
         return Done("conflicts", note=f"It conflicts with {context.change.target}.")
     if await _squashable(context):
         return Done("squash")
+    if context.change.conflicts is None and context.now() < (deadline := context.run.since + CHECK_SECONDS):
+        return Wait(deadline)  # asked too early, a forge puts off or refuses a merge that it could make
     head, published = context.head, context.need(UsersHead)
     ours = head == published.commit or (
         not context.run.restarts and any(pushed.commit == head for pushed in context.all(Pushed))
@@ -199,8 +207,11 @@ async def report_landing(context: Context, arguments: Arguments) -> Done:
     """Comments only on trouble. A change that goes straight through gets no word from us."""
     stuck = context.run.state in ("failed", "parked") and not in_review(context.run)
     try:
-        if stuck or context.latest(Diagnosis) or context.latest(Told):
+        if stuck or context.latest(Diagnosis) or context.latest(Told) or context.note(Unsettled):
             await report_ci.perform(context, arguments)
+            context.keep(Unsettled())
+        if context.run.state == "done":
+            context.forget(Unsettled)
     finally:
         if stuck:
             await keep(context, context.head)

@@ -15,7 +15,7 @@ from workers.context import Context
 from workers.ship.capture import commit_at
 from workers.ship.home import Home, home_of, take_up
 from workers.ship.kept import mark_taken, with_mending
-from workers.ship.values import Captured, Intent, Mended, OwnWork, Shipment
+from workers.ship.values import Captured, EarlierForm, Intent, Mended, OwnWork, Shipment
 from workers.steps.report import counted, listed
 from workers.values import Draft
 
@@ -68,7 +68,7 @@ async def replay_work(context: Context, arguments: Arguments) -> Done:
         floor = await _last_published(context, home, work, onto, following=bool(own))
         # On a new branch, the user's own commits can stay just as they are.
         if own or floor != work.base or work.base == work.parent:
-            moved = await _replayed(home, work, floor, onto.head)
+            moved = await _replayed(home, work, floor, onto.head) or await _gained(context, work, onto.head)
             if own and not moved:
                 return await _conflicts(context, work, onto)
             work = moved or work
@@ -126,6 +126,20 @@ async def _replayed(home: Home, work: OwnWork, floor: str, onto: str) -> OwnWork
     return (
         None if tree is None else replace(work, commit=await clone.stand_in(tree, top), parent=top, base=onto)
     )
+
+
+async def _gained(context: Context, work: OwnWork, onto: str) -> OwnWork | None:
+    """Work conflicts with its own earlier form, so this takes only what it has gained since."""
+    if (earlier := context.latest(EarlierForm)) is None:
+        return None
+    clone = (await home_of(context)).clone
+    files = await clone.diff(work.parent, work.commit)
+    # A file that the user has put back as it was is no request to undo it on the branch.
+    before = await clone.restrict(
+        work.parent, earlier.files, [name for f in files for name in (f.path, f.old_path)]
+    )
+    tree = await clone.reapply(before, work.commit, onto)
+    return OwnWork(await clone.stand_in(tree, onto), onto, onto) if tree else None
 
 
 async def _conflicts(context: Context, work: OwnWork, onto: Branch) -> Done:

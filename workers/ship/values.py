@@ -53,6 +53,12 @@ class OwnWork(Value):
     """The key of the patch with which an agent resolved conflicts, for the guard."""
 
 
+class EarlierForm(Value):
+    """The tree of the same uncommitted work, as an earlier run pushed it."""
+
+    files: str
+
+
 class Intent(Value):
     type: ChangeType
     branch: str

@@ -1,0 +1,94 @@
+"""`run` in repositories and on forges that are set up in other ways."""
+
+import shutil
+
+import pytest
+
+from tests.ship.scenes import (
+    BRANCH,
+    branch_of,
+    dirt,
+    hacking,
+    on_github,
+    on_gitlab,
+    succeeds,
+    will_describe,
+)
+from tests.world import FIXED
+
+
+@on_github
+@pytest.mark.parametrize("flag", ["--depth=1", "--filter=blob:none"])
+async def test_a_shallow_or_partial_clone_that_is_behind(desk, flag):
+    await desk.project()
+    await desk.repo.push(desk.maintainer, "main", {"one.txt": "1\n"})
+    shutil.rmtree(desk.folder)
+    desk.folder.mkdir()
+    await desk.remote_git("clone", flag, f"{desk.repo.url}.git", ".")
+    await desk.repo.push(desk.maintainer, "main", {"two.txt": "2\n"})
+    desk.write({"total.sh": FIXED})
+    will_describe(desk)
+
+    await succeeds(desk, "run")
+
+    assert (await desk.repo.read("total.sh"), (desk.folder / "two.txt").exists()) == (FIXED, True)
+    assert (dirt(desk), desk.git("rev-parse", "main")) == ([], desk.repo.head())
+
+
+@on_gitlab
+async def test_a_folder_of_a_linked_worktree_with_crlf_files_and_no_git_identity(desk):
+    await desk.project()
+    (desk.home / ".gitconfig").write_text("[core]\nautocrlf = true\n[commit]\ngpgSign = true\n")
+    desk.git("worktree", "add", "-b", "side", str(desk.root / "side"))
+    desk.folder = desk.root / "side/tests"
+    desk.write({"../total.sh": FIXED.replace("\n", "\r\n")})
+    will_describe(desk)
+
+    ran = await succeeds(desk, "run")
+
+    assert (await desk.repo.read("total.sh"), branch_of(desk), dirt(desk)) == (FIXED, BRANCH, [])
+    assert "Your main is checked out elsewhere" in ran.out
+
+
+@pytest.mark.forge_options(unchecked_reads=3)
+async def test_a_target_that_requires_signed_commits_on_a_forge_that_is_slow_to_find_conflicts(desk):
+    await hacking(desk)
+    desk.repo.protect("main", signed=True, merge_role="write")
+    desk.repo.signed_commits_only = desk.forge.name == "gitlab"
+
+    await succeeds(desk, "run")
+
+    [change] = desk.repo.changes
+    assert (change.state, desk.git("rev-parse", "HEAD"), dirt(desk)) == ("merged", change.head, [])
+
+
+@on_gitlab
+async def test_without_cleaning_the_same_tree_ships_only_what_it_has_gained(desk):
+    await desk.project()
+    change = await desk.repo.open_change(desk.user, "feature", {"notes.txt": "first\n"})
+    await desk.remote_git("fetch")
+    desk.git("switch", "feature")
+    desk.set(local__auto_merge="false", local__cleanup="false")
+    will_describe(desk, times=2)
+    for text in ("second\n", "third\n"):
+        desk.write({"notes.txt": text})
+        await succeeds(desk, "run")
+        assert await change.read("notes.txt") == text
+
+    assert (await succeeds(desk, "run", "--json")).json["result"] == "nothing"
+
+
+@on_github
+async def test_a_second_run_of_the_same_tree_is_refused_while_the_first_is_at_work(desk):
+    await desk.project()
+    desk.script_agent("echo Fine.")
+    desk.write({"total.sh": FIXED})
+    desk.repo.ci.paused = True
+    first = await desk.spawn("run")
+    await desk.until(lambda: desk.forge.requests_for("ci"))
+    desk.write({"more.txt": "more\n"})
+
+    assert (await desk.run("run")).code == 5
+
+    desk.repo.ci.resume()
+    assert ((await first.finished()).code, len(desk.repo.changes), dirt(desk)) == (0, 1, ["?? more.txt"])
