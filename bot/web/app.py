@@ -1,22 +1,21 @@
 """The receiver's routes."""
 
-import asyncio
 import time
 from collections.abc import Callable, Sequence
 
 from aiohttp import web
 from arq import ArqRedis
-from redis import RedisError
 
 from bot.web.access.guard import MAX_BODY
 from bot.web.bodies import BodyReader
 from bot.web.dashboard import add_dashboard
 from bot.web.metrics import Metrics
+from bot.web.probes import add_probes
 from bot.web.site import Site
 from bot.web.webhooks import Endpoint, hooks
 from pipeline_worker.settings import Settings
 from pipeline_worker.store.connection import connect
-from pipeline_worker.store.intake import PATIENCE_SECONDS, Intake
+from pipeline_worker.store.intake import Intake
 
 REDIS = web.AppKey("redis", ArqRedis)
 
@@ -35,8 +34,7 @@ def create_app(
     bodies, intake, site = BodyReader(), Intake(app[REDIS]), Site(settings, app[REDIS], now)
     for hook in hooks(settings):
         app.router.add_post(hook.path, Endpoint(hook, site, bodies, intake).receive)
-    app.router.add_get("/healthz", _health)
-    app.router.add_get("/readyz", _readiness)
+    add_probes(app, app[REDIS])
     app.router.add_get("/metrics", Metrics(settings, app[REDIS]).serve)
     add_dashboard(app, site, tables)
 
@@ -46,16 +44,3 @@ def create_app(
 
     app.on_cleanup.append(close)
     return app
-
-
-async def _health(_request: web.Request) -> web.Response:
-    return web.Response(text="ok")
-
-
-async def _readiness(request: web.Request) -> web.Response:
-    try:
-        async with asyncio.timeout(PATIENCE_SECONDS):
-            await request.app[REDIS].ping()
-    except (RedisError, OSError):
-        return web.Response(status=503, text="Redis is not reachable.")
-    return web.Response(text="ok")

@@ -7,6 +7,7 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 from pipeline_worker.errors import BadInput
+from pipeline_worker.network import proxy_for
 from pipeline_worker.settings.agents import AgentSettings, Api
 
 Vendor = Literal["anthropic", "openai"]
@@ -67,10 +68,10 @@ class Endpoint:
             # The provider's own words are left out: some quote a part of the key.
             return f"The model server refused the model key (HTTP {status}). Check the agent's API key."
         if status == 407:
-            return "The proxy on the way to the model refused its login. Check the agent's proxy_url."
+            return "The proxy on the way to the model refused its login. Check proxy_url or HTTPS_PROXY."
         detail = " ".join(self.without_key(detail).replace(self.hostname, "…").split())[:300]
         if status is None:
-            urls = "its URL and the agent's proxy_url," if self.proxy_url else "its URL"
+            urls = "its URL, and proxy_url or HTTPS_PROXY," if self.proxy_url else "its URL"
             return f"The model server cannot be reached ({detail}). Check {urls} or try later."
         if status < 400:
             advice = f"gave no usable {self.api} answer. Check the agent's URL and API."
@@ -131,7 +132,7 @@ def find_endpoint(agent: AgentSettings, vendor_keys: Mapping[Vendor, str]) -> En
         raise BadInput("Set PIPELINE_WORKER_AGENT__MODEL to the name of a model that the server offers.")
     if (api == "anthropic" or not urlsplit(url).path) and not url.endswith("/v1"):
         url += "/v1"
-    proxy_url = agent.proxy_url.get_secret_value() if agent.proxy_url else None
+    proxy_url = agent.proxy_url.get_secret_value() if agent.proxy_url else proxy_for(url)
     return Endpoint(api, url, model or DEFAULT_MODELS[_vendor_of_api(api)], key, proxy_url)
 
 

@@ -3,6 +3,7 @@
 import aiohttp
 
 from pipeline_worker.agents.endpoint import Endpoint
+from pipeline_worker.network import private_trust
 
 SECONDS = 10
 
@@ -14,7 +15,11 @@ async def why_unreachable(endpoint: Endpoint) -> str:
         async with (
             aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=SECONDS)) as session,
             session.get(
-                f"{endpoint.url}/models", headers=headers, proxy=endpoint.proxy_url, allow_redirects=False
+                f"{endpoint.url}/models",
+                headers=headers,
+                proxy=endpoint.proxy_url,
+                ssl=private_trust() or True,
+                allow_redirects=False,
             ) as response,
         ):
             # A key that may only call a model gets a 403 here.

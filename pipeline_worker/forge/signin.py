@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import urllib.request
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
 from typing import Any, TypeVar
@@ -14,6 +13,7 @@ from yarl import URL
 from pipeline_worker.errors import BadInput, NeedsPerson, NotFound, RetryLater
 from pipeline_worker.forge.api import MAX_PAGES, PAGE_SIZE, SILENCE_SECONDS, USER_AGENT, Payload
 from pipeline_worker.model import ForgeName, Repo, User, Value
+from pipeline_worker.network import private_trust, proxy_for
 from pipeline_worker.settings import Settings
 from pipeline_worker.settings.dashboard import OAuthClient
 
@@ -113,9 +113,7 @@ class SignIn(ABC):
         self, method: str, url: str, headers: dict[str, str], **options: Any
     ) -> tuple[aiohttp.ClientResponse, bytes]:
         headers = {"User-Agent": USER_AGENT, "Accept": "application/json", **headers}
-        # aiohttp's own reading of the environment would also send logins from ~/.netrc.
-        if not urllib.request.proxy_bypass_environment(URL(url).host or ""):  # type: ignore[attr-defined]
-            options["proxy"] = urllib.request.getproxies_environment().get(URL(url).scheme)
+        options |= {"proxy": proxy_for(url), "ssl": private_trust() or True}
         timeout = aiohttp.ClientTimeout(SILENCE_SECONDS)
         try:
             async with aiohttp.request(

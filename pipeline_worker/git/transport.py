@@ -10,15 +10,14 @@ from urllib.parse import urlsplit
 from pipeline_worker.errors import NeedsPerson, NotFound, Problem, Refused, RetryLater, Superseded
 from pipeline_worker.git.repository import Outcome, Repository, branch_ref
 from pipeline_worker.model import Remote
+from pipeline_worker.network import authorities_file, has_private_authorities, proxy_for
 
 RemoteSource = Callable[[], Awaitable[Remote]]
 """Asked at every use, so that a long job never holds an expired token."""
 
 _TIMEOUT = 3600
-_NETWORK_VARIABLES = (
-    *("http_proxy", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY", "no_proxy", "NO_PROXY"),
-    *("GIT_SSL_CAINFO", "GIT_SSL_CAPATH"),
-)
+# What git alone can use: a SOCKS proxy, and authorities of its own.
+_NETWORK_VARIABLES = ("all_proxy", "ALL_PROXY", "no_proxy", "NO_PROXY", "GIT_SSL_CAINFO", "GIT_SSL_CAPATH")
 _CONFIG = {
     "protocol.version": "2",
     "http.lowSpeedLimit": "1",
@@ -114,12 +113,12 @@ async def _talk(
     # Sending the credential unasked saves a round trip, but git would send it on after a redirect.
     basic = base64.b64encode(f"{remote.username}:{remote.password}".encode()).decode()
     header = {"http.extraHeader": f"Authorization: Basic {basic}"} if remote.password else {}
-    env = _environment({**header, "http.followRedirects": "false"})
+    env = _environment(remote.url, {**header, "http.followRedirects": "false"})
     outcome = await repository.attempt(*args, env=env, timeout=_TIMEOUT)
     if outcome.status != 0 and _REDIRECTED.search(outcome.stderr):
         # A renamed repository. This helper answers for the original host alone.
         url = urlsplit(remote.url)
-        env = _environment({f"credential.{url.scheme}://{url.netloc}.helper": _HELPER})
+        env = _environment(remote.url, {f"credential.{url.scheme}://{url.netloc}.helper": _HELPER})
         env |= {"REMOTE_USERNAME": remote.username, "REMOTE_PASSWORD": remote.password}
         outcome = await repository.attempt(*args, env=env, timeout=_TIMEOUT)
     stdout, stderr = outcome.stdout, outcome.stderr
@@ -128,10 +127,12 @@ async def _talk(
     return Outcome(outcome.status, stdout, stderr)
 
 
-def _environment(extra: dict[str, str]) -> dict[str, str]:
+def _environment(url: str, extra: dict[str, str]) -> dict[str, str]:
     config = _CONFIG | extra
-    if authority := os.environ.get("SSL_CERT_FILE"):
-        config["http.sslCAInfo"] = authority
+    if has_private_authorities():
+        config |= dict.fromkeys(("http.sslCAInfo", "http.proxySSLCAInfo"), authorities_file())
+    if proxy := proxy_for(url):
+        config["http.proxy"] = proxy
     env = {name: os.environ[name] for name in _NETWORK_VARIABLES if name in os.environ}
     env |= {"GIT_ALLOW_PROTOCOL": "https:http:file", "GIT_CONFIG_COUNT": str(len(config))}
     for number, (key, value) in enumerate(config.items()):

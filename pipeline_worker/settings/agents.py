@@ -5,19 +5,12 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, field_validator
 
+from pipeline_worker.network import is_web_url
 from pipeline_worker.settings.section import AnyCase, Section
 
 Role = Literal["intent", "fix", "review", "decompose", "implement"]
 AgentName = Literal["builtin", "command", "claude", "codex", "pi", "copilot", "little-coder", "agy"]
 Api = Literal["anthropic", "openai-chat", "openai-responses"]
-
-
-def _is_web_url(text: str) -> bool:
-    try:
-        url = urlsplit(text)
-        return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
-    except ValueError:  # Its words can quote a password.
-        return False
 
 
 class AgentSettings(Section):
@@ -49,7 +42,7 @@ class AgentSettings(Section):
     def _check_url(cls, value: str) -> str:
         value = value.strip().rstrip("/")
         url = urlsplit(value)
-        if value and not _is_web_url(value):
+        if value and not is_web_url(value):
             raise ValueError("must be a URL such as http://localhost:11434/v1")
         if "@" in url.netloc or url.query or url.fragment:
             raise ValueError("must hold no login, query or fragment; a key goes in api_key")
@@ -59,7 +52,7 @@ class AgentSettings(Section):
     @classmethod
     def _check_proxy(cls, value: SecretStr | None) -> SecretStr | None:
         text = value.get_secret_value().strip() if value else ""
-        if text and not _is_web_url(text):
+        if text and not is_web_url(text):
             raise ValueError("must be a URL such as http://proxy.example.com:3128")
         return SecretStr(text) if text else None
 

@@ -12,6 +12,7 @@ from redis.asyncio.retry import Retry
 from redis.backoff import ExponentialBackoff
 
 from pipeline_worker.errors import BadInput
+from pipeline_worker.network import authorities_file, has_private_authorities
 from pipeline_worker.store.jobs import ROUTING_QUEUE, deserialize, serialize
 
 RESTART_RETRIES = 120  # about two minutes
@@ -66,8 +67,10 @@ def _transport_options(url: str) -> dict[str, Any]:
         return {}
     if not parts.hostname or parts.fragment or not re.fullmatch(r"/?\d*/?", parts.path):
         raise ValueError("no host, or a stray part")
-    options = {"socket_keepalive": True}
+    options: dict[str, Any] = {"socket_keepalive": True}
     if parts.scheme == "rediss":
         # The library checks the certificate by default, but not whose it is.
         options["ssl_check_hostname"] = parse_qs(parts.query).get("ssl_cert_reqs") != ["none"]
+        if has_private_authorities():
+            options["ssl_ca_certs"] = authorities_file()  # the URL's own comes first
     return options

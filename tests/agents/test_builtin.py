@@ -231,7 +231,6 @@ async def test_ambient_variables_change_nothing(bench, model, monkeypatch, api):
     for vendor in ("OPENAI", "ANTHROPIC"):
         monkeypatch.setenv(f"{vendor}_CUSTOM_HEADERS", "X-Extra: ambient")
         monkeypatch.setenv(f"{vendor}_BASE_URL", f"{model.url}/ambient")
-    monkeypatch.setenv("HTTP_PROXY", model.url)
     await bench.start(**api)
     model.will(answer=DONE)
 

@@ -19,6 +19,7 @@ from pydantic_ai.settings import ModelSettings
 
 from pipeline_worker.agents.endpoint import Endpoint, vendor_of_url
 from pipeline_worker.agents.protocol import TurnFailed
+from pipeline_worker.network import private_trust
 
 RETRIES = 2
 # The turn's own timeout bounds the wait for an answer: a local model may need minutes.
@@ -33,11 +34,14 @@ class ContextFull(TurnFailed):
 class ModelClient:
     def __init__(self, endpoint: Endpoint, transport: httpx2.AsyncBaseTransport | None = None) -> None:
         self.endpoint = endpoint
+        trust, proxy = private_trust(), None if transport else endpoint.proxy_url
+        proxy_trust = trust if proxy and proxy.startswith("https:") else None
         self._http = httpx2.AsyncClient(
             timeout=TIMEOUT,
             trust_env=False,
             transport=transport,
-            proxy=None if transport else endpoint.proxy_url,
+            verify=trust or True,
+            proxy=httpx2.Proxy(proxy, ssl_context=proxy_trust) if proxy else None,
             event_hooks={"request": [self._set_headers]},
         )
         self._model = self._anthropic() if endpoint.api == "anthropic" else self._openai()

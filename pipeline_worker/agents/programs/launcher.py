@@ -30,6 +30,7 @@ from pipeline_worker.agents.programs.run import ProgramRun
 from pipeline_worker.agents.prompts import cut_middle, fit_prompt, paragraphs
 from pipeline_worker.agents.protocol import Answer, Meter, Turn, TurnFailed, TurnResult
 from pipeline_worker.errors import BadInput
+from pipeline_worker.network import private_trust
 from pipeline_worker.sandbox.protocol import Mode, Workspace
 from pipeline_worker.settings.agents import AgentSettings
 
@@ -154,7 +155,11 @@ class ProgramAgent:
                 if self._endpoint:
                     await asyncio.to_thread(load_prices, self._endpoint)
                 timeout = aiohttp.ClientTimeout(sock_connect=5)
-                self._session = aiohttp.ClientSession(timeout=timeout, cookie_jar=aiohttp.DummyCookieJar())
+                self._session = aiohttp.ClientSession(
+                    connector=aiohttp.TCPConnector(ssl=private_trust() or True),
+                    timeout=timeout,
+                    cookie_jar=aiohttp.DummyCookieJar(),
+                )
             return program, self._session
 
     async def _refuse_planted(self, workspace: Workspace) -> None:

@@ -37,7 +37,8 @@ TRANSCRIPT_CHARS = 2_000_000
 # What a program needs to find the user's login, and to reach its provider.
 LOGIN_VARIABLES = (
     *("HOME", "USER", "LOGNAME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_RUNTIME_DIR"),
-    *("DBUS_SESSION_BUS_ADDRESS", "HTTPS_PROXY", "NO_PROXY", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"),
+    *("DBUS_SESSION_BUS_ADDRESS", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"),
+    *("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy"),
 )
 
 

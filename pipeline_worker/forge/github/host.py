@@ -1,6 +1,5 @@
 """One HTTP exchange with GitHub, and the rules for where a credential may go."""
 
-import urllib.request
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -27,6 +26,7 @@ from pipeline_worker.forge.api import (
 )
 from pipeline_worker.forge.bodies import CHUNK
 from pipeline_worker.forge.throttle import MINUTE
+from pipeline_worker.network import private_trust, proxy_for
 
 API_VERSION = "2022-11-28"
 ACCEPT = {"bytes": "application/vnd.github.raw+json"}
@@ -69,8 +69,6 @@ class Reply:
 class Host:
     def __init__(self, url: str) -> None:
         self.addresses = Addresses.of(url)
-        # aiohttp's own reading of the environment would also send logins from ~/.netrc.
-        self._proxies = urllib.request.getproxies_environment()
 
     @cached_property
     def _session(self) -> aiohttp.ClientSession:
@@ -127,14 +125,14 @@ class Host:
     async def _once(
         self, request: Request, url: URL, headers: dict[str, str]
     ) -> tuple[int, Mapping[str, str], bytes]:
-        proxy = self._proxies.get(url.scheme)
         async with self._session.request(
             request.method,
             url,
             headers=headers,
             data=None if request.body is None else msgspec.json.encode(request.body),
             allow_redirects=False,
-            proxy=proxy if proxy and not urllib.request.proxy_bypass(url.host or "") else None,
+            proxy=proxy_for(str(url)),
+            ssl=private_trust() or True,
             timeout=aiohttp.ClientTimeout(
                 total=request.seconds, sock_connect=CONNECT_SECONDS, sock_read=SILENCE_SECONDS
             ),

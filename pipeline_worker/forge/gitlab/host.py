@@ -26,6 +26,7 @@ from pipeline_worker.forge.api import (
 )
 from pipeline_worker.forge.bodies import CHUNK
 from pipeline_worker.forge.throttle import MINUTE
+from pipeline_worker.network import authorities_file, proxy_for
 
 
 class Unsuccessful(Exception):
@@ -45,13 +46,21 @@ def _is_log(request: requests.PreparedRequest) -> bool:
     return request.method == "GET" and request.path_url.endswith("/trace")
 
 
+class _Adapter(HTTPAdapter):
+    def send(self, request: requests.PreparedRequest, *args: Any, **options: Any) -> requests.Response:
+        proxy = proxy_for(request.url or "")
+        options |= {"verify": authorities_file(), "proxies": {"all": proxy} if proxy else {}}
+        return super().send(request, *args, **options)
+
+
 class Host:
     def __init__(self, url: str, token: str) -> None:
         self.web = url.removesuffix("/api/v4")
         self._gitlab = gitlab.Gitlab(self.web, private_token=token, user_agent=USER_AGENT)
         session = self._gitlab.session
+        session.trust_env = False
         for scheme in ("http://", "https://"):
-            session.mount(scheme, HTTPAdapter(pool_maxsize=CONNECTIONS))
+            session.mount(scheme, _Adapter(pool_maxsize=CONNECTIONS))
         session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))
         session.hooks["response"].append(_stop_at_failure)
         session.max_redirects = 4

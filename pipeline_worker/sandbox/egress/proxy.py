@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import ssl
 import tempfile
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
@@ -11,6 +10,7 @@ from pathlib import Path
 from aiohttp import web
 
 from pipeline_worker.git import folders
+from pipeline_worker.network import authorities_file, has_private_authorities
 from pipeline_worker.sandbox.egress import rules
 from pipeline_worker.sandbox.egress.certificates import impersonate
 from pipeline_worker.sandbox.egress.clients import BUNDLE, LOOPBACK, PROXY_PORT, client_environment
@@ -30,20 +30,19 @@ async def serve(indexes: Sequence[PackageIndex], public_hosts: Sequence[str]) ->
     async with AsyncExitStack() as stack:
         # Not in the data folder: a socket's path may have only about 100 characters.
         folder = await stack.enter_async_context(folders.throwaway(Path(tempfile.gettempdir()), "egress-"))
-        upstream = Upstream(routes, public_hosts, await asyncio.to_thread(ssl.create_default_context))
+        upstream = Upstream(routes, public_hosts)
         stack.push_async_callback(upstream.close)
         server = web.Server(upstream.answer, access_log=None, handler_cancellation=True)
         runner = web.ServerRunner(server, shutdown_timeout=0.1)
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
         await web.UnixSite(runner, folder / "http").start()
-        files = {}
+        files, authority = {}, b""
         if hosts := {route.prefix.raw_host or "" for route in routes if route.prefix.scheme == "https"}:
             context, authority = impersonate(hosts, folder)
             await web.UnixSite(runner, folder / "https", ssl_context=context).start()
-            system = ssl.get_default_verify_paths().cafile or "/etc/ssl/certs/ca-certificates.crt"
-            trusted = Path(system).read_bytes() if Path(system).exists() else b""
-            (folder / "bundle").write_bytes(authority + trusted)
+        if authority or has_private_authorities():
+            (folder / "bundle").write_bytes(authority + Path(authorities_file()).read_bytes())
             files[BUNDLE] = folder / "bundle"
         front = _Front(folder, routes, public_hosts)
         stack.push_async_callback(front.close)

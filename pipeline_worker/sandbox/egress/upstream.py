@@ -1,16 +1,18 @@
 """The proxy's outgoing side."""
 
 import asyncio
+import base64
+import re
 import socket
-import ssl
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import aiohttp
 from aiohttp import web
 from aiohttp.abc import AbstractResolver, ResolveResult
 from yarl import URL
 
+from pipeline_worker.network import private_trust, proxy_for
 from pipeline_worker.sandbox.egress import rules
 from pipeline_worker.sandbox.egress.rules import Route
 
@@ -28,6 +30,7 @@ _ANSWERED = (
     *("ETag", "Last-Modified", "Cache-Control", "Date", "Vary", "Retry-After"),
 )
 _MAX_REDIRECTS = 5
+_LOCAL_NAME = re.compile(r"(?i)([^.]*|.*\.(localhost|localdomain|local|internal|svc|arpa))\.?")
 
 
 class Forbidden(Exception):
@@ -41,6 +44,15 @@ async def public_addresses(host: str, port: int) -> list[str]:
     if not all(map(rules.is_public, addresses)):
         raise Forbidden(f"{host} is not a public address")
     return addresses
+
+
+async def _refuse_private(host: str, port: int) -> None:
+    """For a name that the operator's proxy will look up. Behind one, outside names often do not resolve."""
+    try:
+        await public_addresses(host, port)
+    except socket.gaierror:
+        if _LOCAL_NAME.fullmatch(host):
+            raise Forbidden(f"{host} is not a public name") from None
 
 
 class _PublicResolver(AbstractResolver):
@@ -59,7 +71,8 @@ class _PublicResolver(AbstractResolver):
 class Upstream:
     """Fetches for a job. It only reads, so that a job cannot publish with the operator's credential."""
 
-    def __init__(self, routes: Sequence[Route], public_hosts: Sequence[str], trust: ssl.SSLContext) -> None:
+    def __init__(self, routes: Sequence[Route], public_hosts: Sequence[str]) -> None:
+        trust = private_trust() or True
         self._routes = routes
         self._public_hosts = public_hosts
         self._declared = _session(aiohttp.TCPConnector(ssl=trust))
@@ -113,14 +126,21 @@ class Upstream:
     async def _send(
         self, method: str, url: URL, headers: dict[str, str], hosts: Sequence[str]
     ) -> aiohttp.ClientResponse:
+        proxy = proxy_for(str(url))
         if route := self._route(url):
             credential = {"Authorization": route.authorization} if route.authorization else {}
             return await self._declared.request(
-                method, url, headers=headers | credential, allow_redirects=False
+                method, url, headers=headers | credential, proxy=proxy, allow_redirects=False
             )
         host = url.raw_host or ""
         if not rules.host_allowed(host, url.port, hosts):
             raise Forbidden(f"{url.origin()}{url.raw_path} is not in a declared package index")
+        if proxy:
+            await _refuse_private(host, url.port or 0)
+            # Not by the public session, since the proxy's own address is private.
+            return await self._declared.request(
+                method, url, headers=headers, proxy=proxy, allow_redirects=False
+            )
         # An IP address never reaches the resolver.
         await public_addresses(host, url.port or 0)
         return await self._public.request(method, url, headers=headers, allow_redirects=False)
@@ -137,7 +157,27 @@ def _session(connector: aiohttp.TCPConnector) -> aiohttp.ClientSession:
 
 
 async def open_tunnel(host: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+    target = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    if proxy := proxy_for(f"https://{target}"):
+        await _refuse_private(host, port)
+        return await asyncio.wait_for(_tunnel_through(URL(proxy), target), 30)
     for address in await public_addresses(host, port):
         with suppress(OSError):
             return await asyncio.wait_for(asyncio.open_connection(address, port), 10)
     raise ConnectionError(host)
+
+
+async def _tunnel_through(proxy: URL, target: str) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+    lines = [f"CONNECT {target} HTTP/1.1", f"Host: {target}"]
+    if proxy.user:
+        login = base64.b64encode(f"{proxy.user}:{proxy.password or ''}".encode()).decode()
+        lines.append(f"Proxy-Authorization: Basic {login}")
+    trust = (private_trust() or True) if proxy.scheme == "https" else None
+    reader, writer = await asyncio.open_connection(proxy.raw_host, proxy.port, ssl=trust)
+    with ExitStack() as on_failure:
+        on_failure.callback(writer.close)
+        writer.write("\r\n".join([*lines, "", ""]).encode())
+        if not re.match(rb"HTTP/1\.[01] 2\d\d", await reader.readuntil(b"\r\n\r\n")):
+            raise ConnectionError(target)
+        on_failure.pop_all()
+    return reader, writer
