@@ -15,7 +15,7 @@ from pipeline_worker.engine.run import Output, Run
 from pipeline_worker.engine.workflow import Step, Workflow
 from pipeline_worker.model import Repo
 from pipeline_worker.settings.limits import WorkerSettings
-from pipeline_worker.stages import STAGES, Produced, Ruling, Work
+from pipeline_worker.stages import STAGES, Produced, StageRuling, Work
 from pipeline_worker.standing import Offer, Status, Title
 from pipeline_worker.store.audit import Deed
 from pipeline_worker.store.deliveries import Delivery
@@ -43,7 +43,7 @@ def made_up_run(id: str, repo: Repo, kind: str, at: float, patch: str = "") -> R
         run.step = step.id
         run.record("done", (), at + number, f"Checks pass: `lint`, `test` ({number}).")
     for stage in STAGES[: 3 if patch else 7] * (kind == "pipeline"):
-        run.record("done", [Produced(stage, 1, REPORT), Ruling(stage, 1, True, "maintainer")], at + 30)
+        run.record("done", [Produced(stage, 1, REPORT), StageRuling(stage, 1, True, "maintainer")], at + 30)
     offer = [Offer(id, "approve", title, time.time() + DAY)] if patch else []
     run.record("done", [*offer, Status(REPORT, patch, id if patch else "")], at + 60)
     run.state = "waiting" if patch else "done"

@@ -175,9 +175,9 @@ async def _send_webhooks(http: aiohttp.ClientSession) -> list[float]:
 
 
 async def _keep_stepping(storage: Storage, id: str, phase: float) -> None:
-    run = made_up_run(id, REPOS[0], "fix-ci", time.time())
+    run = made_up_run(id, REPOS[int(phase * len(REPOS))], "fix-ci", time.time())
     run.state, subject = "running", run.all(Subject)[0]
-    await storage.lanes.send([Signal("wake", subject, time.time())])
+    await storage.lanes.send([Signal("start", subject, time.time())])
     lease = await storage.lanes.acquire(subject.lane)
     assert lease
     lease.lane.runs.append(run)

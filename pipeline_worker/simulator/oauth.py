@@ -60,7 +60,8 @@ class OAuth:
         if (user := self._forge.users.get(query.get("login", ""))) is None:
             people = [escape(login) for login, account in self._forge.users.items() if not account.bot]
             links = "".join(f'<li><a href="{escape(call.link(login=one))}">{one}</a>' for one in people)
-            page = f"<!doctype html><title>Sign in</title><h1>Sign in as</h1><ul>{links}</ul>"
+            icon = '<link rel="icon" href="data:,">'  # or a browser asks for one that we do not have
+            page = f"<!doctype html><title>Sign in</title>{icon}<h1>Sign in as</h1><ul>{links}</ul>"
             return Answer(page.encode(), headers={"Content-Type": "text/html; charset=utf-8"})
         code = secrets.token_hex(10)
         self._codes[code] = Consent(user, query["redirect_uri"], query.get("code_challenge", ""))

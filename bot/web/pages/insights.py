@@ -18,10 +18,10 @@ from pipeline_worker.store.tallies import day_of
 
 PERIODS = (14, 7, 30)
 """In days. The first is the default."""
-REPOSITORIES_AT_ONCE = 10
-"""Webhooks are answered between one batch and the next."""
+TOTALS_AT_ONCE = 150
+"""Each is one repository's for one day. Webhooks are answered between one batch and the next."""
 MAX_SPENDERS = 10
-KEPT_SCOPES = 100
+KEPT_SCOPES = 50
 
 routes = web.RouteTableDef()
 
@@ -86,8 +86,9 @@ async def _totals(request: web.Request, keys: tuple[str, ...], period: int, over
 async def _read(site: Site, keys: Sequence[str], period: int, overall: bool) -> Totals:
     days, ledger = list(await site.storage.tallies.by_day([], period)), site.storage.ledger
     totals = Totals({day: Counter() for day in days}, dict.fromkeys(days, Usage()))
-    for at in range(0, len(keys), REPOSITORIES_AT_ONCE):
-        batch = keys[at : at + REPOSITORIES_AT_ONCE]
+    size = TOTALS_AT_ONCE // period
+    for at in range(0, len(keys), size):
+        batch = keys[at : at + size]
         for day, tallies in (await site.storage.tallies.by_day(batch, period)).items():
             totals.tallies.setdefault(day, Counter()).update(tallies)
         cells = [] if overall else [(day, key) for day in days for key in batch]
