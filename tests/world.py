@@ -9,7 +9,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta
 
 from benchmarks.service import until
-from bot.web.server import listening
+from bot.web.app import create_app
+from bot.web.server import serving
 from pipeline_worker.sandbox import Sandbox
 from pipeline_worker.settings.load import load_settings
 from pipeline_worker.simulator.forges import simulate
@@ -267,7 +268,7 @@ async def open_world(forge_name, folder, redis_url, *, poll=False, **forge_optio
     async with simulate(forge_name, folder, **forge_options) as forge, scripted_model() as model:
         world = World(forge, model, redis_url, folder)
         world.by_polling = poll
-        async with listening(world.settings, redis_url, "127.0.0.1", 0) as world.url:
+        async with serving(create_app(world.settings, redis_url, world.now), "127.0.0.1", 0) as world.url:
             forge.send_webhooks_to(world.url)
             await world.add_worker()
             try:

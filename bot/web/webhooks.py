@@ -88,10 +88,10 @@ class Endpoint:
         if not hook.verify(request.headers, body):
             return self._warn(401, "The signature or token is missing, wrong or stale. Check the secret.")
         try:
-            new = await self._intake.store(hook.reduce(request.headers, body, time.time()))
+            new = await self._intake.store(hook.reduce(request.headers, body, self._site.now()))
         except Ignored as reason:
             repo, what, id = origin(hook.forge, request.headers, body)
-            self._intake.note(Delivery(time.time(), id, repo, what, f"Ignored, as {reason}."))
+            self._intake.note(Delivery(self._site.now(), id, repo, what, f"Ignored, as {reason}."))
             if isinstance(reason, Unreadable):
                 return self._warn(202, f"ignored: {reason}")
             # Not an error: GitLab switches a hook off after four of those.

@@ -144,7 +144,7 @@ def _explain(scope: Scope, limit: float, usage: Usage, allowance: Allowance) -> 
     if (more := min(budget.dollars, budget.cap - allowance.used(usage))) > 0:
         remedy = f"Going on grants {_dollars(more)} more."
     elif scope == "run":
-        remedy = "The run has had the most that the operator allows one (`limits.run_cap`)."
+        remedy = "The run has had the most that the operator allows one (`limits.run_cap` or `long_run_cap`)."
     else:
         remedy = f"It renews at midnight UTC, or the operator can raise `limits.{scope}`."
     return f"{whose[scope]} budget ({amount}) is spent. {remedy}"

@@ -1,5 +1,7 @@
 """Feedback, red CI and conflicts go to the change's own workflows, and the result is validated again."""
 
+import asyncio
+
 from tests.issues.scripts import (
     FIXER,
     REVIEWER,
@@ -10,6 +12,7 @@ from tests.issues.scripts import (
     prompts,
     stage,
     status,
+    will_build,
     will_object,
 )
 from tests.world import BUGGY
@@ -141,3 +144,19 @@ async def test_what_the_reviewer_then_finds_is_fixed_on_top_also_with_signed_com
         "echo hello you\n",
     )
     assert theirs in [commit.sha for commit in await change.commits()]
+
+
+async def test_new_instructions_are_carried_out_although_somebody_pushes_meanwhile(world):
+    issue, change = await in_review(world)
+    twice = {"greet.sh": "echo hello hello\n"}
+    will_build(world, twice, decompose=False, hold=(thinking := asyncio.Event()))
+    await world.say(issue, "implement it twice over", settle=False)
+    await world.model.turn_started(5)
+
+    await change.push(world.author, {"more.txt": "more\n"})
+    will_build(world, twice, decompose=False)
+    thinking.set()
+    await world.settle()
+
+    assert [await change.read(name) for name in ("greet.sh", "more.txt")] == [twice["greet.sh"], "more\n"]
+    assert (stage(issue), is_validated(change)) == ("in_review", True)

@@ -82,7 +82,7 @@ async def test_without_passing_evidence_it_waits_and_validates_what_a_person_the
     assert all(words in last(change) for words in ("no passing evidence", "→ fail", "expected 5, got -1"))
 
     await change.push(world.author, {"total.sh": GOOD})
-    await world.say(issue, "continue")
+    await world.settle()
 
     assert (stage(issue), change.draft) == ("in_review", False)
     assert f"passes on {change.head[:7]}" in last(change)
@@ -102,6 +102,34 @@ async def test_a_command_that_cannot_run_or_end_is_no_evidence_and_a_merge_ends_
     await world.settle()
 
     assert (stage(issue), "Paused" in status(issue)) == ("done", False)
+
+
+async def test_with_no_verify_command_it_waits_until_one_is_named_or_a_person_does_without(world):
+    repo = await world.project(checks="")
+    will_build(world)
+    issue = await world.open_issue(labels=[IMPLEMENT])
+    change = change_of(world, issue)
+    assert (parked(world, issue, "no verify command is set"), change.draft) == ("continue", True)
+
+    await repo.push(world.maintainer, "main", {".pipeline-worker.yml": "issues: {verify: [no-such-program]}"})
+    await world.say(issue, "continue")
+    assert parked(world, issue, "could not run `no-such-program`") == "continue"
+    await world.say(issue, "continue")
+
+    assert (stage(issue), change.draft, "no passing evidence" in last(change)) == ("in_review", False, True)
+
+
+async def test_a_spent_budget_waits_for_continue_and_costs_no_agent_run(world):
+    await world.restart(limits__long_run="0.000001")
+    await world.project(config="issues: {agent_runs: 4}")
+    will_build(world)
+    issue = await world.open_issue(labels=[IMPLEMENT])
+    assert parked(world, issue, "This run's budget") == "continue"
+
+    await world.restart(limits__long_run="25")
+    await world.comment(issue, "/orchestrator continue")
+
+    assert stage(issue) == "in_review"
 
 
 async def test_agent_runs_are_capped_for_the_life_of_the_issue(world):
@@ -148,6 +176,12 @@ async def test_a_patch_that_the_guard_holds_calls_people_and_waits_for_allow(wor
     issue = await world.open_issue(labels=[IMPLEMENT])
     assert ("+* nobody" in last(issue), notified(world), changes(world)) == (True, ["maintainer"], [])
 
+    await world.say(issue, "deny")
+    assert (stage(issue), changes(world), notified(world)) == ("", [], ["maintainer"])
+    assert "`@pipeline-worker implement` takes it up" in status(issue)
+    will_build(world, GREETING | {"CODEOWNERS": "* everybody\n"})
+    await world.say(issue, "implement")
+    assert ("+* everybody" in last(issue), notified(world)) == (True, ["maintainer"])
     await world.say(issue, "allow")
 
     assert stage(issue) == "in_review"

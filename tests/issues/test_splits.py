@@ -71,6 +71,27 @@ async def test_a_rejected_child_parks_the_parent_until_a_person_does_without_it(
     assert f"#{first.number} (left out)" in status(parent)
 
 
+async def test_pausing_or_stopping_the_parent_holds_its_children(world):
+    parent, first, second = await split(world)
+    turns = len(world.model.turns)
+    await world.label(parent, "paused")
+    await change_of(world, first).merge(world.maintainer)
+    await world.settle()
+    assert (stage(first), stage(second), "`paused`" in status(second)) == ("done", "blocked", True)
+
+    await world.say(parent, "stop")
+    await world.unlabel(parent, "paused")
+    assert (len(world.model.turns), "was stopped" in status(second)) == (turns, True)
+
+    will_build(world, decompose=False)
+    await world.say(parent, "implement")
+    assert (stage(parent), stage(second)) == ("umbrella", "in_review")
+
+    await world.say(parent, "stop")
+    await world.say(second, "implement")
+    assert (stage(parent), stage(second), "On hold" in status(second)) == ("", "in_review", False)
+
+
 async def test_closing_the_parent_stops_the_children_that_have_not_begun(world):
     parent, first, second = await split(world)
 

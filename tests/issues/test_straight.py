@@ -85,6 +85,9 @@ async def test_a_change_that_is_closed_is_rejected_and_can_be_started_afresh_on_
     await world.close(issue)
     assert stage(issue) == "rejected"
     assert "still open" in status(issue)
+    await changes(world)[-1].merge(world.maintainer)
+    await world.settle()
+    assert stage(issue) == "done"
 
 
 async def test_an_unclear_issue_waits_for_a_writers_answer(world):

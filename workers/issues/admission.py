@@ -1,12 +1,14 @@
 """What is looked at before each step: the labels that hold work back, and whether the issue is still open."""
 
+from msgspec.structs import replace
+
 from pipeline_worker.engine.action import Action
 from pipeline_worker.errors import NotNow
 from pipeline_worker.store.lane import Subject
-from pipeline_worker.text.markdown import code
 from workers.context import Context
-from workers.issues.reading import current_issue, next_look
-from workers.issues.values import BRANCH, CONCLUDE, WORKFLOWS, IssueChange, Stage, has_label
+from workers.issues import messages
+from workers.issues.reading import current_issue, next_look, relative, was_stopped
+from workers.issues.values import BRANCH, CONCLUDE, WORKFLOWS, IssueChange, Origin, Stage, has_label
 from workers.routing.messages import bad_config
 
 
@@ -34,7 +36,22 @@ async def _admit_on_issue(context: Context, action: Action[Context]) -> None:
     unbegun = action.name == "take-issue" or waits_as_child
     for label in (labels.paused, labels.backlog) if unbegun else (labels.paused,):
         if has_label(issue.labels, label):
-            raise NotNow(_held_by(label), next_look(context))
+            raise NotNow(messages.held_by(label), next_look(context))
+    origin = context.latest(Origin) or context.note(Origin)
+    if origin and context.root.workflow.name == "implement":
+        # Whoever pauses or stops a split issue means its parts, where all the work is.
+        parent = relative(context, origin.parent)
+        await _admit_unless_paused(context, parent, f"#{origin.parent}, which this is a part of,")
+        # A run that a person has asked for on the child itself has no such input.
+        if context.latest(Origin) and await was_stopped(context, origin.parent):
+            raise NotNow(messages.parent_stopped(origin.parent), next_look(context))
+
+
+async def _admit_unless_paused(context: Context, subject: Subject, name: str = "the issue") -> None:
+    await context.services.lanes.follow(context.subject, subject)
+    issue, label = await context.forge.issue(subject.issue or 0), context.config.issues.labels.paused
+    if issue and has_label(issue.labels, label):
+        raise NotNow(messages.held_by(label, name), next_look(context))
 
 
 async def _admit_on_change(context: Context) -> None:
@@ -46,13 +63,8 @@ async def _admit_on_change(context: Context) -> None:
     if context.request and context.request.comment:
         return
     subject = Subject(repo, context.change.target, repo.id, issue=int(named[1]))
-    published = (await lanes.peek(subject)).note(IssueChange, subject)
-    if published and published.number == context.subject.number:
-        await lanes.follow(context.subject, subject)
-        issue, label = await context.forge.issue(int(named[1])), context.config.issues.labels.paused
-        if issue and has_label(issue.labels, label):
-            raise NotNow(_held_by(label), next_look(context))
-
-
-def _held_by(label: str) -> str:
-    return f"On hold while the issue has the label {code(label)}. Take it off, and I will go on."
+    lane = await lanes.peek(subject)
+    if (published := lane.note(IssueChange, subject)) and published.number == context.subject.number:
+        await _admit_unless_paused(context, subject)
+        if origin := lane.note(Origin, subject):
+            await _admit_unless_paused(context, replace(subject, issue=origin.parent), f"#{origin.parent}")

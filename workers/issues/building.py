@@ -85,11 +85,17 @@ def is_sound(context: Context) -> bool:
     return not context.need(ReviewLoop).remaining and all(one.state == "passed" for one in results)
 
 
+def is_documented(context: Context) -> bool:
+    """Not if the documents went with a draft that a person's push has outdated."""
+    done = context.latest(Documented)
+    return done is not None and done.before.base == context.head
+
+
 @action("document-change", "changed", "unchanged", slow=True)
 async def document_change(context: Context, arguments: Arguments) -> Done:
     """Updates the documents, once for each change. Other edits are dropped, as no reviewer reads them."""
     published = context.note(IssueChange)
-    if not is_sound(context) or context.latest(Documented) or (published and published.documented):
+    if not is_sound(context) or is_documented(context) or (published and published.documented):
         return Done("unchanged")
     await enter(context, "documenting")
     clone, tip = await context.code.clone(), current_commit(context)

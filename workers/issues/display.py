@@ -3,12 +3,13 @@
 from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.engine.run import Run
+from pipeline_worker.events import wording
 from pipeline_worker.model import Value
 from pipeline_worker.standing import open_offer
 from pipeline_worker.text.markdown import prose
 from workers.context import Context
 from workers.issues import messages
-from workers.issues.reading import current_issue, number_of
+from workers.issues.reading import current_issue, number_of, tell_relatives
 from workers.issues.values import (
     IssueChange,
     IssueText,
@@ -19,7 +20,7 @@ from workers.issues.values import (
     has_label,
     label_of,
 )
-from workers.steps.quota import Hold
+from workers.steps.quota import Hold, people_to_call
 from workers.steps.report import footer, standing, tell_in_comment, tell_in_status_comment
 from workers.values import Hushed
 
@@ -65,7 +66,7 @@ async def show_status(context: Context, detail: str = "") -> None:
         context.keep(Footer(await footer(context)))
     issue, spent = await current_issue(context), context.note(Footer)
     brief, dialect = context.note(IssueText), context.forge.dialect
-    edited = brief and brief.wording != IssueText.of(issue).wording and stage and not stage.final
+    edited = brief and brief.wording != wording(issue.title, issue.description) and stage and not stage.final
     text = paragraphs(
         messages.headline(stage.name, published, dialect) if stage else "",
         detail,
@@ -77,9 +78,7 @@ async def show_status(context: Context, detail: str = "") -> None:
 
 
 async def call_people(context: Context, key: str, text: str) -> None:
-    asker = [context.request.user.login] if context.request else []
-    named = [] if context.repository.problem else context.config.issues.notify
-    await tell_in_comment(context, key, text, named or asker)
+    await tell_in_comment(context, key, text, people_to_call(context))
 
 
 def hold_of(run: Run) -> Hold | None:
@@ -112,6 +111,7 @@ async def report_issue(context: Context, arguments: Arguments) -> Done:
     elif run.state == "stopped":
         if stage and not stage.final:
             await set_stage(context, None)
+        await tell_relatives(context)
         detail = "" if talking and context.latest(Hushed) else messages.stopped(prose(run.problem), talking)
     elif run.state == "failed":
         await set_stage(context, None)

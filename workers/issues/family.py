@@ -15,9 +15,8 @@ from pipeline_worker.text.markdown import prose
 from workers.context import Context
 from workers.issues.decomposing import Split
 from workers.issues.display import set_stage, show_status
-from workers.issues.lifecycle import tell_relatives
 from workers.issues.messages import numbers
-from workers.issues.reading import kept, material, note_of, number_of, relative, waiting
+from workers.issues.reading import kept, material, note_of, number_of, relative, tell_relatives, waiting
 from workers.issues.values import Child, IssueText, Origin, SplitInto, Stage
 from workers.steps.quota import Hold, hold, this_visit
 from workers.steps.report import counted
@@ -41,7 +40,7 @@ async def open_children(context: Context, arguments: Arguments) -> Done:
     for position in order:
         part = parts[position]
         after = tuple(children[other].number for other in part.after)
-        place = f"Part of #{parent}." + f" It starts once {numbers(after)} has merged." * bool(after)
+        place = f"Part of #{parent}." + f" It waits for {numbers(after)} to merge." * bool(after)
         title = " ".join(part.title.split())[:MAX_TITLE_CHARS]
         body = paragraphs(prose(part.body, MAX_BODY_CHARS), place)
         issue = await context.writes.ensure_issue(f"child:{context.run.id}:{position}", title, body)

@@ -18,7 +18,7 @@ from workers.issues.display import report_issue
 from workers.issues.family import await_children, await_siblings, open_children
 from workers.issues.following import watch_change
 from workers.issues.lifecycle import begin_stage, conclude_issue, enter_stage, find_place, take_issue
-from workers.issues.publishing import judge_change, publish_change
+from workers.issues.publishing import judge_change, notice_push, publish_change
 from workers.issues.talking import (
     answer_issue,
     await_confirmation,
@@ -27,7 +27,7 @@ from workers.issues.talking import (
     discuss_issue,
     write_plan,
 )
-from workers.issues.triggers import begin_asking, begin_implementing, on_change_closed, on_issue
+from workers.issues.triggers import begin_asking, begin_implementing, on_change_closed, on_issue, on_push
 
 LIFTS = {
     "authorize-oversized": "With the commit that I name: publish it although it is over the size limit.",
@@ -41,7 +41,7 @@ ISSUES = Feature(
         *(take_issue, find_place, enter_stage, begin_stage, conclude_issue, report_issue),
         *(decompose_issue, await_answer, open_children, await_children, await_siblings),
         *(brief_implementer, put_blocker, brief_reviewer, document_change, drop_documents),
-        *(publish_change, judge_change, watch_change),
+        *(publish_change, judge_change, notice_push, watch_change),
         *(answer_issue, await_follow_up, discuss_issue, await_confirmation, write_plan, await_plan),
     ],
     {
@@ -55,6 +55,7 @@ ISSUES = Feature(
         "ask": replace(CONVERSATION.verbs["ask"], places=("change", "issue"), begin=begin_asking),
         **{verb: Verb("", text, places=("issue",), control=control) for verb, text in LIFTS.items()},
     },
+    trigger=on_push,
     issue_trigger=on_issue,
     after_close=on_change_closed,
     admit=admit,

@@ -29,7 +29,7 @@ steps:
   - {id: document, uses: document-change, next: {unchanged: publish}}
   - {id: reverify, uses: verify-draft, next: {clean: publish, blocked: undocument, failing: undocument}}
   - {id: undocument, uses: drop-documents}
-  - {id: publish, uses: publish-change, next: {moved: validating, withheld: failed}}
+  - {id: publish, uses: publish-change, next: {moved: validating, overtaken: implementing, withheld: failed}}
   - {id: judge, uses: judge-change, next: {again: again, moved: validating}}
   - {id: watch, uses: watch-change, next: validating}
   - {id: again, uses: enter-stage, with: {stage: validating}, max_visits: 100, next: review}

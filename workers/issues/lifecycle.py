@@ -12,7 +12,7 @@ from pipeline_worker.text.markdown import code
 from workers.context import Context
 from workers.issues import messages
 from workers.issues.display import TALK, enter, hold_of, set_stage, show_status
-from workers.issues.reading import current_issue, number_of
+from workers.issues.reading import current_issue, number_of, tell_relatives, was_stopped
 from workers.issues.values import (
     WORKFLOWS,
     AgreedPlan,
@@ -28,7 +28,7 @@ from workers.issues.values import (
 from workers.runs import active_runs
 from workers.steps.quota import Counted
 from workers.steps.report import tell_in_reply
-from workers.values import Head
+from workers.values import Head, Request
 
 
 class Reworded(Value):
@@ -58,8 +58,10 @@ async def take_issue(context: Context, arguments: Arguments) -> Done:
         earlier and brief.wording == earlier.wording and brief.instructions in ("", earlier.instructions)
     )
     begun = [run for run in _others(context) if run.step != context.run.step]  # past this first step
-    if same and (twin := next((run for run in begun if run.workflow.name == name), None)):
-        await _answer(context, messages.already_at_work(hold_of(twin)))
+    twin = next((run for run in begun if run.workflow.name == name), None)
+    if same and twin and not await _waits_for_parent(context, twin):
+        if not _is_repeat(twin, context):
+            await _answer(context, messages.already_at_work(hold_of(twin)))
         return Done("taken", TakenOver(), note="That is in hand already.")
     if name != "implement" and any(run.workflow.name == "implement" for run in begun):
         await tell_in_reply(context, messages.BUSY)
@@ -69,6 +71,17 @@ async def take_issue(context: Context, arguments: Arguments) -> Done:
         run.stop("A newer request took over.", context.now())
     context.keep(brief)
     return Done("ours", Counted()) if same else Done("ours", Counted(), Reworded())
+
+
+async def _waits_for_parent(context: Context, run: Run) -> bool:
+    origin = run.latest(Origin)
+    return origin is not None and await was_stopped(context, origin.parent)
+
+
+def _is_repeat(twin: Run, context: Context) -> bool:
+    """A forge with two hooks delivers one comment twice."""
+    first = twin.latest(Request)
+    return first is not None and context.request is not None and first.id == context.request.id
 
 
 async def _answer(context: Context, text: str) -> None:
@@ -91,11 +104,15 @@ async def _where_to_begin(context: Context, *, same: bool) -> str:
         if published.plan and change.state != "closed":
             await _reread_plan(context, change)
         if not published.plan and change.state == "open":
-            return "amended" if not same else "published" if published.validated else "unvalidated"
+            if same:
+                return "published" if published.validated else "unvalidated"
+            context.keep(replace(published, documented=False))
+            return "amended"
         retire(context, published)
     if (family := context.note(SplitInto)) and not family.ended:
         if not same:
             await _answer(context, messages.already_split(family))
+        await tell_relatives(context)  # which a `stop` here has held
         return "split"
     context.forget(SplitInto)
     return "child" if context.note(Origin) else "new"
@@ -158,7 +175,9 @@ async def conclude_issue(context: Context, arguments: Arguments) -> Done:
     talked = stage is not None and stage.name in TALK and change is None
     ending: StageName = "done" if merged or talked else "rejected"
     plan = published is not None and published.plan
-    if not stage.final if stage else published or context.note(Origin):
+    unconcluded = not stage.final if stage else published or context.note(Origin)
+    # People may close the issue first, and merge afterwards.
+    if unconcluded or (merged and stage and stage.name == "rejected"):
         if merged and not plan and issue.state == "open":
             await context.forge.close_issue(issue.number)  # the forge does so only for the default branch
         if plan and change and change.state == "closed":
@@ -171,8 +190,3 @@ async def conclude_issue(context: Context, arguments: Arguments) -> Done:
         run.rest("done", context.now())
     await tell_relatives(context)
     return Done(note=f"Stage: {ending}.")
-
-
-async def tell_relatives(context: Context) -> None:
-    await context.save()
-    await context.services.lanes.wake_followers(context.subject)

@@ -11,7 +11,7 @@ from workers.steps.quota import Hold
 
 EDITED = (
     "The issue was edited between the request and my reading it, so nothing has run. "
-    "A maintainer can read it as it is now, and ask again."
+    "A maintainer can read it as it is now, and ask again: in a new comment, or by adding the label afresh."
 )
 EDITED_SINCE = (
     "The issue has been edited since I was asked, and I keep to the earlier text. "
@@ -33,7 +33,7 @@ HOW_TO_CONFIRM = (
 )
 NOTHING_TO_VERIFY = (
     "**I have verified nothing**, as no command is set and I could detect none. "
-    "Name them under `issues.verify` or `checks`."
+    "Name them under `issues.verify` or `checks` in `.pipeline-worker.yml`."
 )
 STAGES: dict[StageName, str] = {
     "blocked": "This is one part of a larger issue, and others come first.",
@@ -60,6 +60,17 @@ def parked(hold: Hold) -> str:
 def stopped(reason: str, talking: bool) -> str:
     again = "Adding the label afresh" if talking else "`@pipeline-worker implement`"
     return f"**Stopped.** {reason}\n\n{again} takes it up again."
+
+
+def held_by(label: str, issue: str = "the issue") -> str:
+    return f"On hold while {issue} has the label {code(label)}. Take it off, and I will go on."
+
+
+def parent_stopped(parent: int) -> str:
+    return (
+        f"On hold, as work on #{parent}, which this is a part of, was stopped. "
+        "`@pipeline-worker implement` there takes up all its parts again, and here only this one."
+    )
 
 
 def numbers(issues: Iterable[int]) -> str:

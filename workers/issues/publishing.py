@@ -10,21 +10,24 @@ from pipeline_worker.standing import Result, Status
 from pipeline_worker.text.markdown import bullets, code
 from workers.context import Context
 from workers.issues import messages
-from workers.issues.building import Documented, is_sound
+from workers.issues.building import is_documented, is_sound
 from workers.issues.controls import Authorized
 from workers.issues.display import call_people
 from workers.issues.reading import kept, next_look
 from workers.issues.values import CONCLUDE, IssueChange
+from workers.runs import active_runs
+from workers.steps.checks import project_checks
 from workers.steps.propose import Opened, ProposalArguments, open_change
 from workers.steps.quota import Hold, hold, this_visit
 from workers.steps.report import counted
 from workers.tasks.messages import evidence_text, one_line, review_text
 from workers.tasks.reviewing import change_under_review
-from workers.tasks.values import Evidence, MorePasses, ReviewLoop
+from workers.tasks.values import Evidence, Implemented, MorePasses, ReviewLoop
 from workers.values import Draft, Head
 
 MOST_FILES_LISTED = 10
 MOVED = "The branch has moved, so I validate what it holds now."
+OVERTAKEN = "The branch has moved before I could push, so I make the change again on top."
 
 
 async def open_change_of(context: Context, published: IssueChange) -> Change:
@@ -44,19 +47,22 @@ def take_up(context: Context, published: IssueChange, change: Change) -> Done:
     return Done("moved", Head(change.head), Draft(change.head), note=MOVED)
 
 
-@action("publish-change", "published", "moved", "withheld")
+@action("publish-change", "published", "moved", "overtaken", "withheld")
 async def publish_change(context: Context, arguments: Arguments) -> Done | Wait:
     """Pushes the work and opens its change, unless it is oversized or the branch has moved."""
     published, draft, pushed = context.note(IssueChange), context.draft, context.latest(Opened)
     if published:
         change = await open_change_of(context, published)
         if change.head != published.head and not await context.is_draft(change.head):
-            return take_up(context, published, change)
+            moved = take_up(context, published, change)
+            # A reviewer finds its blockers again, but nobody would miss what the issue's new text asked for.
+            unpushed = context.latest(Implemented) and not pushed
+            return Done("overtaken", *moved.outputs, note=OVERTAKEN) if unpushed else moved
         if draft is None or (pushed and pushed.source == draft.commit):
             return Done("published")
     if draft:
         await _require_size(context, draft)
-    unsound = not is_sound(context)
+    unsound = not is_sound(context) or _lacks_commands(context)
     result = await open_change.perform(context, ProposalArguments(draft=unsound))
     if isinstance(result, Wait):
         return result
@@ -98,17 +104,57 @@ async def judge_change(context: Context, arguments: Arguments) -> Done:
         return Done("again")
     if loop.remaining:
         problem = f"{name} is not ready: a round of fixes made no headway. {_left(context)}"
-        raise hold(context, Hold(problem, effect="try again, or validate what has been pushed meanwhile"))
-    if not is_sound(context) and not released:
-        problem = f"{name} has no passing evidence, as I could not run every verify command."
-        raise hold(context, Hold(problem, effect="hand it to people as it is, unverified"))
+        raise hold(context, Hold(problem, effect="try again"))
+    # A person who has once done without commands is not asked again at every push.
+    if not is_sound(context) or (_lacks_commands(context) and published.held_as_draft):
+        if not released:
+            raise hold(context, _unverified(context, name))
+        if await _commands_have_changed(context):
+            return Done("moved", note="The verify commands have changed, so I validate it again.")
     if loop.doubt:
         await call_people(context, f"inconclusive:{change.number}", messages.inconclusive(name))
     if published.held_as_draft and change.draft:
         await context.forge.set_draft(change, False)
-    documented = published.documented or context.latest(Documented) is not None
+    documented = published.documented or is_documented(context)
     context.keep(replace(published, validated=True, documented=documented, held_as_draft=False))
     return Done("passed", Result("proposed"), note=f"{name} is ready for people.")
+
+
+def _lacks_commands(context: Context) -> bool:
+    """An empty `issues.verify` says that the project wants none."""
+    return not context.need(Evidence).results and context.config.issues.verify != []
+
+
+async def _commands_have_changed(context: Context) -> bool:
+    if (commands := context.config.issues.verify) is None:
+        commands = [check.command for check in await project_checks(context)]
+    return commands != [one.command for one in context.need(Evidence).results]
+
+
+def _unverified(context: Context, name: str) -> Hold:
+    unrun = [one for one in context.need(Evidence).results if one.state != "passed"]
+    why = (
+        f"I could not run {code(unrun[0].command)} ({unrun[0].reason.rstrip('.')})"
+        if unrun
+        else "no verify command is set, and I could detect none"
+    )
+    problem = (
+        f"{name} has no passing evidence: {why}. "
+        "You can name commands under `issues.verify` in `.pipeline-worker.yml`, on the default branch."
+    )
+    return Hold(problem, effect="run the commands if they have changed, or else hand it to people unverified")
+
+
+@action("notice-push")
+async def notice_push(context: Context, arguments: Arguments) -> Done:
+    """Releases a run that is parked at its verdict on a commit which a writer has since pushed over."""
+    published = context.note(IssueChange)
+    branch = published and await context.forge.branch(published.branch)
+    if published and branch and branch.head != published.head:
+        for run in active_runs(context.lane, context.subject):
+            if run.state == "parked" and run.workflow.step(run.step).uses == judge_change.name:
+                run.resume(context.now())
+    return Done()
 
 
 def _left(context: Context) -> str:
@@ -118,7 +164,8 @@ def _left(context: Context) -> str:
         f"the reviewer still has {counted(findings, 'blocker')}" * bool(findings),
         "a verify command fails" * (findings < len(remaining)),
     ]
-    return f"{' and '.join(filter(None, parts)).capitalize()}; my comment there has the details."
+    left = " and ".join(filter(None, parts)).capitalize()
+    return f"{left}; my comment there has the details. If you push to it, I validate it afresh."
 
 
 def _evidence(context: Context, commit: str) -> str:

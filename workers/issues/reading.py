@@ -13,9 +13,11 @@ from pipeline_worker.forge.markers import is_ours, key_of
 from pipeline_worker.model import Comment, Issue, User, Value
 from pipeline_worker.store.lane import Subject
 from pipeline_worker.store.records import DAY
+from pipeline_worker.text.shown import as_shown
 from workers.context import Context
-from workers.issues.values import AgreedPlan, Heard, IssueText, Origin
+from workers.issues.values import AgreedPlan, Heard, IssueText, Origin, Stage
 from workers.routing.commands import names_of, parse_command
+from workers.runs import active_runs
 from workers.steps.agent import section
 from workers.trust import is_writer
 
@@ -63,6 +65,19 @@ async def note_of(context: Context, subject: Subject, kind: type[V]) -> V | None
     """Another lane's note. We are woken at the next news of it."""
     await context.services.lanes.follow(context.subject, subject)  # before reading, so as to miss nothing
     return (await context.services.lanes.peek(subject)).note(kind, subject)
+
+
+async def was_stopped(context: Context, number: int) -> bool:
+    """Whether work on that issue has been given up, short of a merge or a close."""
+    subject = relative(context, number)
+    stage = await note_of(context, subject, Stage)
+    runs = active_runs(await context.services.lanes.peek(subject), subject)
+    return not (stage and stage.final) and not any(run.workflow.name == "implement" for run in runs)
+
+
+async def tell_relatives(context: Context) -> None:
+    await context.save()
+    await context.services.lanes.wake_followers(context.subject)
 
 
 def next_look(context: Context) -> float:
@@ -130,9 +145,8 @@ def _text(brief: IssueText) -> str:
 
 def _transcript(said: Sequence[Comment], us: User) -> str:
     def entry(comment: Comment) -> str:
-        ours = is_ours(comment, us)
-        words = comment.body.rpartition("<!-- pipeline-worker:")[0] if ours else comment.body
-        who = "you, earlier" if ours else comment.author.login
-        return f"{who}:\n{cut_middle(words.strip(), MAX_COMMENT_CHARS)}"
+        who = "you, earlier" if is_ours(comment, us) else comment.author.login
+        # A writer who quotes somebody copies what that person has hidden too.
+        return f"{who}:\n{cut_middle(as_shown(comment.body).strip(), MAX_COMMENT_CHARS)}"
 
     return cut_middle(paragraphs(*map(entry, said)), MAX_CONVERSATION_CHARS)

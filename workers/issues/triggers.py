@@ -9,7 +9,7 @@ from pipeline_worker.standing import Title
 from pipeline_worker.store.lane import Signal, Subject
 from pipeline_worker.text.markdown import code
 from workers.issues import messages
-from workers.issues.values import BRANCH, CONCLUDE, WORKFLOWS, IssueChange, IssueText, has_label
+from workers.issues.values import BRANCH, CONCLUDE, NOTICE_PUSH, WORKFLOWS, IssueChange, IssueText, has_label
 from workers.routing.situation import Situation
 from workers.runs import active_runs
 from workers.trust import is_writer
@@ -30,6 +30,14 @@ async def on_change_closed(situation: Situation) -> None:
     """A run that is parked hears no news, so the ending has a run of its own."""
     if found := await issue_behind(situation):
         situation.signals.append(Signal("start", found[0], situation.event.received_at, workflow=CONCLUDE))
+
+
+async def on_push(situation: Situation) -> None:
+    """Only a writer's, since going on renews the run's bounds."""
+    event = situation.event
+    found = await issue_behind(situation) if event.kind == "pushed" else None
+    if found and await is_writer(situation.repository.forge, event.actor):
+        situation.signals.append(Signal("start", found[0], event.received_at, workflow=NOTICE_PUSH))
 
 
 async def issue_behind(situation: Situation) -> tuple[Subject, IssueChange] | None:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pipeline_worker.events import wording
 from pipeline_worker.model import Issue, Value
+from pipeline_worker.text.shown import as_shown, without_invisible
 
 StageName = Literal[
     "blocked",
@@ -26,6 +27,7 @@ UNPREFIXED = ("in_review", "question", "discussion", "done", "rejected")
 WORKFLOWS = ("implement", "question", "discussion")
 """Those that own an issue's stage. One runs at a time."""
 CONCLUDE = "conclude-issue"
+NOTICE_PUSH = "notice-push"
 BRANCH = re.compile(r"pipeline-worker/(?:issue|plan)-(\d{1,15})(?:-\d+)?")
 
 
@@ -48,7 +50,8 @@ class IssueText(Value):
 
     @classmethod
     def of(cls, issue: Issue, instructions: str = "") -> "IssueText":
-        return cls(issue.title, issue.description, wording(issue.title, issue.description), instructions)
+        title, description = without_invisible(issue.title), as_shown(issue.description)
+        return cls(title, description, wording(issue.title, issue.description), instructions)
 
 
 class Stage(Value):

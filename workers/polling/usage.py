@@ -8,6 +8,7 @@ from pipeline_worker.agents.programs.limits import UsageSpent
 from pipeline_worker.errors import NotNow, Problem
 from pipeline_worker.text.markdown import code
 from workers.context import Context
+from workers.steps.quota import people_to_call
 
 MARGIN_SECONDS = 60
 """Programs round the time that they name."""
@@ -48,6 +49,6 @@ async def _pause(context: Context, agent: str, until: float) -> NotNow:
                 f"usage-limit:{context.root.id}",
                 f"**Paused.** {reason} No command is needed; `@pipeline-worker stop` gives the work up.",
                 issue=bool(context.subject.issue),
-                notify=context.config.issues.notify if context.subject.issue else (),
+                notify=people_to_call(context) if context.subject.issue else (),
             )
     return NotNow(reason, until)

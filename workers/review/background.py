@@ -3,8 +3,12 @@
 import re
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from pipeline_worker.model import Change, Issue
+from pipeline_worker.store.lane import Subject
 from workers.context import Context
+from workers.issues.values import IssueText
 from workers.review.findings import Finding
 from workers.review.hunks import visible
 from workers.steps.agent import section
@@ -23,8 +27,14 @@ def linked_number(change: Change, repository_path: str) -> int | None:
 
 
 async def linked_issue(context: Context) -> Issue | None:
-    number = linked_number(context.change, context.forge.repo.path)
-    return await context.forge.issue(number) if number else None
+    """In the words that a writer had us take up, if one did."""
+    repo = context.forge.repo
+    number = linked_number(context.change, repo.path)
+    if not number or (issue := await context.forge.issue(number)) is None:
+        return None
+    subject = Subject(repo, context.change.target, repo.id, issue=number)
+    text = (await context.services.lanes.peek(subject)).note(IssueText, subject) or IssueText.of(issue)
+    return replace(issue, title=text.title, description=text.description)
 
 
 def issue_section(issue: Issue | None) -> str:

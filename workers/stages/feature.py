@@ -1,5 +1,6 @@
 from pipeline_worker.errors import BadInput
 from pipeline_worker.stages import WORKFLOW, Kind, inputs_for
+from pipeline_worker.text.shown import as_shown
 from workers.feature import Feature, Verb
 from workers.memory.command import answer_memory
 from workers.memory.learning import memorise
@@ -21,7 +22,7 @@ async def start_pipeline(situation: Situation, request: Request) -> str:
     if busy and request.id not in lane.obeyed:
         return messages.ONE_AT_A_TIME
     kind: Kind = "launch" if "--launch" in request.flags else "change"
-    background = f"{issue.title}\n\n{issue.description}".strip()[:MAX_ISSUE_CHARS] if issue else ""
+    background = f"{issue.title}\n\n{as_shown(issue.description)}".strip()[:MAX_ISSUE_CHARS] if issue else ""
     # The description stays material, and no order: anybody may have written it.
     wanted = request.text or (f"{issue.title}\n\nDo what issue #{issue.number} asks." if issue else "")
     try:

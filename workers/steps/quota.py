@@ -1,6 +1,6 @@
 """An issue's allowance of agent turns, which outlives its runs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import takewhile
 from typing import TypeVar
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from pipeline_worker.agents.protocol import TurnFailed
 from pipeline_worker.engine.run import Run
-from pipeline_worker.errors import NeedsPerson, RetryLater
+from pipeline_worker.errors import BudgetSpent, NeedsPerson, NotNow, RetryLater
 from pipeline_worker.model import Value
 from pipeline_worker.store.records import DAY
 from workers.context import Context
@@ -46,6 +46,12 @@ def hold(context: Context, why: Hold) -> NeedsPerson:
     return NeedsPerson(why.problem)
 
 
+def people_to_call(context: Context) -> Sequence[str]:
+    """When work on an issue waits."""
+    named = [] if context.repository.problem else context.config.issues.notify
+    return named or ([context.request.user.login] if context.request else [])
+
+
 def this_visit(run: Run, kind: type[V]) -> list[V]:
     """The outputs since the run came to its step, which a park and its release do not end."""
     records = list(takewhile(lambda record: record.step == run.step, reversed(run.history)))
@@ -71,6 +77,11 @@ def counted_turn(context: Context) -> Iterator[None]:
     spend_turn(context)
     try:
         yield
+    except (NotNow, BudgetSpent):
+        # Or a usage limit that is tried every half hour would use them all up.
+        quota = context.note(Quota) or Quota()
+        context.keep(replace(quota, used=quota.used - 1))
+        raise
     except TurnFailed as failure:
         quota = context.note(Quota) or Quota()
         now, most = context.now(), context.config.issues.retries_per_day
