@@ -4,18 +4,17 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-
-from arq import ArqRedis
+from typing import TYPE_CHECKING
 
 from pipeline_worker.agents import Agents
 from pipeline_worker.forge.forges import Forges
 from pipeline_worker.git.cache import GitCache
 from pipeline_worker.sandbox.sandbox import Sandbox
 from pipeline_worker.settings import Settings
-from pipeline_worker.store.connection import connect
-from pipeline_worker.store.redis import redis_storage
-from pipeline_worker.store.redis.shelf import RedisShelf
 from pipeline_worker.store.storage import Storage
+
+if TYPE_CHECKING:
+    from arq import ArqRedis
 
 
 @dataclass(frozen=True)
@@ -28,8 +27,10 @@ class Services(Storage):
     git: GitCache
 
     @property
-    def redis(self) -> ArqRedis:
+    def redis(self) -> "ArqRedis":
         """For the service's queues. A job must not use it, since the command line has none."""
+        from pipeline_worker.store.redis.shelf import RedisShelf
+
         assert isinstance(self.shelf, RedisShelf)
         return self.shelf.redis
 
@@ -42,6 +43,10 @@ class Services(Storage):
 async def open_services(
     settings: Settings, redis_url: str, sandbox: Sandbox, now: Callable[[], float] = time.time
 ) -> AsyncIterator[Services]:
+    # Here, since the command line has no use for Redis, whose client is slow to import.
+    from pipeline_worker.store.connection import connect
+    from pipeline_worker.store.redis import redis_storage
+
     async with (
         connect(redis_url) as redis,
         services_over(settings, redis_storage(redis, now, settings.worker), sandbox, now) as services,

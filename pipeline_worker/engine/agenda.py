@@ -1,6 +1,7 @@
 """How far a schedule has come, and so which of its units may run next."""
 
 from collections.abc import Collection, Sequence
+from itertools import chain, filterfalse
 
 from msgspec import Struct
 
@@ -33,10 +34,10 @@ class Agenda(Struct, omit_defaults=True):
         if any(index in self.passed or not units[index].parallel for index in urgent):
             return [] if busy else urgent[:1]  # it may outdate what the others are doing
         settled = self.passed | self.failed | self.skipped
-        waiting = (index for index, unit in enumerate(units) if not unit.on_call and index not in settled)
-        met = (i for i in (*reversed(self.called), *waiting) if self.passed.issuperset(units[i].needs))
+        waiting = (i for i in filterfalse(settled.__contains__, range(len(units))) if not units[i].on_call)
+        met = (i for i in chain(reversed(self.called), waiting) if self.passed.issuperset(units[i].needs))
         ready: dict[int, None] = {}
-        for index in (*urgent, *met):
+        for index in chain(urgent, met):
             if not units[index].parallel:
                 return list(ready) or ([] if busy else [index])
             if index not in busy:

@@ -2,13 +2,14 @@
 
 import builtins
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal, TypeVar
 
 from msgspec import Raw, Struct, ValidationError, json
 from msgspec.structs import replace
 
 from pipeline_worker.engine.agenda import Agenda
+from pipeline_worker.engine.index import Index
 from pipeline_worker.engine.workflow import ENDINGS, Exit, Step, Workflow
 from pipeline_worker.errors import Moot, Superseded
 from pipeline_worker.model import Value
@@ -51,7 +52,7 @@ class Record(Value):
     outputs: tuple[Output, ...] = ()
 
 
-class Run(Struct, kw_only=True, eq=False):
+class Run(Struct, kw_only=True, eq=False, dict=True):
     format: Literal[1] = 1
     id: str
     workflow: Workflow
@@ -59,7 +60,7 @@ class Run(Struct, kw_only=True, eq=False):
     since: float
     """When it came to this step."""
     history: list[Record]
-    """The first record holds the inputs."""
+    """The first record holds the inputs. Records are only added, or else the whole list is replaced."""
     state: State = "running"
     problem: str = ""
     """Why it is parked, was stopped, or gave up."""
@@ -85,7 +86,7 @@ class Run(Struct, kw_only=True, eq=False):
     def become(self, workflow: Workflow, *inputs: Value) -> None:
         """Take another workflow, with more inputs, before the first step."""
         first = self.history[0]
-        self.history[0] = replace(first, outputs=(*first.outputs, *map(Output.of, inputs)))
+        self.history = [replace(first, outputs=(*first.outputs, *map(Output.of, inputs))), *self.history[1:]]
         self.workflow, self.step = workflow, workflow.steps[0].id
 
     @property
@@ -100,12 +101,24 @@ class Run(Struct, kw_only=True, eq=False):
         times = [self.report_at, None if self.ended else self.wake_at]
         return min((time for time in times if time is not None), default=None)
 
-    def outputs(self, name: str) -> list[Output]:
-        return [output for record in self.history for output in record.outputs if output.type == name]
+    @property
+    def _index(self) -> Index:
+        index: Index | None = self.__dict__.get("index")
+        if index is None or not index.is_of(self.history):
+            index = self.__dict__["index"] = Index(self.history)
+        index.catch_up()
+        return index
+
+    def outputs(self, name: str) -> Sequence[Output]:
+        return self._index.outputs[name]
+
+    def positions(self, step: str) -> Sequence[int]:
+        """Where in the history that step's records are."""
+        return self._index.positions[step]
 
     def new_outputs(self, name: str) -> list[Output]:
         """Those since the present step last ended."""
-        ends = (at for at, r in enumerate(self.history, 1) if r.step == self.step and r.outcome in ENDINGS)
+        ends = (at + 1 for at in self.positions(self.step) if self.history[at].outcome in ENDINGS)
         since = self.history[max(ends, default=0) :]
         return [output for record in since for output in record.outputs if output.type == name]
 

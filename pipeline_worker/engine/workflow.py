@@ -1,5 +1,6 @@
 """A loaded workflow: a flat graph of steps, with everything that it includes written in."""
 
+from functools import cached_property
 from typing import Any, Literal
 
 from pipeline_worker.model import Value
@@ -59,7 +60,7 @@ class Step(Value):
     exits: dict[str, Exit] = {}
 
 
-class Workflow(Value):
+class Workflow(Value, dict=True):
     name: str
     steps: tuple[Step, ...]
     report: str = ""
@@ -68,8 +69,21 @@ class Workflow(Value):
     long: bool = False
     """It has larger limits, and waits its turn so that short work never waits for it."""
 
+    @cached_property
+    def by_id(self) -> dict[str, Step]:
+        return {step.id: step for step in self.steps}
+
+    @cached_property
+    def leading_to(self) -> dict[str, set[str]]:
+        """For each step, those that have an outcome which names it."""
+        found: dict[str, set[str]] = {}
+        for step in self.steps:
+            for outcome in step.next:
+                found.setdefault(self.after(step, outcome), set()).add(step.id)
+        return found
+
     def step(self, id: str) -> Step:
-        return next(step for step in self.steps if step.id == id)
+        return self.by_id[id]
 
     def after(self, step: Step, outcome: str) -> str:
         """The step that an outcome names; empty if a schedule is left to choose."""

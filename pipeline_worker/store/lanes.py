@@ -1,5 +1,6 @@
 """Lanes: inboxes, timers, and the lease that lets one process at a time change a lane."""
 
+import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 
@@ -8,6 +9,7 @@ from msgspec import json
 from pipeline_worker.engine.walk import Abandon
 from pipeline_worker.settings.limits import WorkerSettings
 from pipeline_worker.store.lane import Lane, Signal, Subject
+from pipeline_worker.store.parts import Parts, decode_lane
 from pipeline_worker.store.shelf import DAY, Shelf
 
 IDLE_LANE_SECONDS = 180 * DAY
@@ -32,6 +34,7 @@ class Lease(ABC):
         """Whether the previous holder vanished without letting go."""
         self._inbox = inbox
         self._handled: Inbox = {}
+        self._parts, self._saving = Parts(), asyncio.Lock()
 
     @property
     def inbox(self) -> list[Signal]:
@@ -49,7 +52,10 @@ class Lease(ABC):
         self._inbox = await self._renew()
 
     async def save(self) -> None:
-        self._inbox = await self._save(json.encode(self.lane), self._handled)
+        async with self._saving:  # steps side by side each save, and the later must land later
+            parts, self._parts = self._parts, Parts()  # after a save that fails, the next is whole
+            self._inbox = await self._save(*parts.next(self.lane), dict(self._handled))
+            self._parts = parts
 
     @abstractmethod
     async def ask_for_long_turn(self, wake: Signal, per_repository: int) -> bool:
@@ -62,7 +68,8 @@ class Lease(ABC):
     async def _renew(self) -> Inbox: ...
 
     @abstractmethod
-    async def _save(self, state: bytes, handled: Mapping[str, str]) -> Inbox: ...
+    async def _save(self, number: int, part: bytes, handled: Mapping[str, str]) -> Inbox:
+        """Part 0 takes the place of all the others."""
 
 
 class Lanes(ABC):
@@ -102,10 +109,6 @@ class Lanes(ABC):
         rows = await self._shelf.counters(_followers(followed), clear=True)
         if followers := {follower for row in rows for follower in row}:
             await self.send(Signal("wake", json.decode(one, type=Subject), self._now()) for one in followers)
-
-
-def decode_lane(state: bytes | None) -> Lane:
-    return json.decode(state, type=Lane) if state else Lane()
 
 
 def _followers(subject: Subject) -> list[str]:

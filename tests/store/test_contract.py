@@ -5,13 +5,15 @@ import random
 import time
 
 import pytest
+from msgspec import json
 
 from pipeline_worker.engine.run import Output, Run
 from pipeline_worker.engine.workflow import Step, Workflow
 from pipeline_worker.model import Repo, Value
 from pipeline_worker.standing import Offer, Status, Title
-from pipeline_worker.store.lane import Signal, Subject
+from pipeline_worker.store.lane import Lane, Signal, Subject
 from pipeline_worker.store.lanes import LeaseLost
+from pipeline_worker.store.parts import LARGE_BYTES, Parts
 from pipeline_worker.store.runs import RunQuery, RunView
 from pipeline_worker.store.tallies import Tally
 from tests.world import until
@@ -179,3 +181,40 @@ async def test_only_ended_runs_expire_and_the_oldest_go_first(storage):
     await index.remove(await index.expired(ended_before=0, most=2))
 
     assert [view.id for view in (await storage.runs.list(RunQuery())).views] == ["ended5", "ended4", "live"]
+
+
+async def test_a_long_run_is_read_back_as_it_was_after_every_save(storage):
+    await storage.lanes.send([Signal("start", SUBJECT, 1)])
+    lease, chance = await storage.lanes.acquire(SUBJECT.lane), random.Random(1)
+    runs = lease.lane.runs
+
+    def read_back(lane):
+        return json.decode(json.encode(lane))
+
+    runs.append(a_run("long", outputs=[Title("x" * LARGE_BYTES)]))
+    edits = [
+        *[lambda: runs[-1].record("done", [Status("a\nline" * 500)], 2.0)] * 6,
+        lambda: runs[0].become(Workflow("other", (Step("first", {}),)), Count(1)),
+        lambda: setattr(runs[0], "history", runs[0].history[:1]),
+        lambda: runs.append(a_run(f"brief-{chance.random()}")),
+        lambda: runs.pop() if len(runs) > 1 else lease.lane.keep(Count(chance.randrange(9))),
+    ]
+
+    for _ in range(120):
+        chance.choice(edits)()
+        await asyncio.gather(lease.save(), lease.save())
+        assert read_back(await storage.lanes.peek(SUBJECT)) == read_back(lease.lane)
+    await lease.release(None)
+
+    assert read_back((await storage.lanes.acquire(SUBJECT.lane)).lane) == read_back(lease.lane)
+
+
+def test_twice_the_steps_store_about_twice_the_bytes():
+    def stored(steps):
+        parts, lane, total = Parts(), Lane(runs=[a_run("long")]), 0
+        for _ in range(steps):
+            lane.runs[0].record("done", [Status("x" * 4000)], 2)
+            total += len(parts.next(lane)[1])
+        return total
+
+    assert stored(2000) < 2.5 * stored(1000)

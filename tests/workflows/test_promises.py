@@ -114,3 +114,67 @@ async def test_the_budget_pauses_a_file_that_would_go_on_trying(world):
 
     assert len(world.model.turns) == 1
     assert "Paused" in world.bot_comments(change)[-1]
+
+
+@one_forge
+async def test_a_file_that_undoes_its_own_push_is_bounded_too(world):
+    flip = "{id: flip, run: 'rm notes || touch notes'}"
+    await project(world, config="ci: {fix: 'off'}\n", flow=steps(flip, PUSH, head="on: {events: ci-failed}"))
+
+    change = await world.open_change({"total.sh": BUGGY})
+
+    assert len(await change.bot_commits()) == 3
+
+
+@one_forge
+async def test_red_ci_on_a_change_of_ours_does_not_open_the_next_change(world):
+    opening = "{id: open, uses: open-change, next: {nothing: done, withheld: failed}}"
+    flow = steps(EDIT, opening, head="on: {events: ci-failed}")
+    repo = await project(world, config="ci: {fix: 'off'}\n", flow=flow)
+
+    await world.open_change({"total.sh": BUGGY})
+
+    _, ours = repo.changes
+    assert "I open no further one unless a maintainer asks" in world.bot_comments(ours)[-1]
+
+
+@one_forge
+async def test_a_part_of_a_split_issue_is_not_split_again(world):
+    lines = "{id: think, uses: decompose-issue, next: open}", "{id: open, uses: open-children, next: done}"
+    repo = await project(world, implement=steps(*lines))
+    world.model.will(answer={"children": [{"title": name, "body": name} for name in "ab"]}, times=3)
+
+    await world.say(await world.open_issue(), "implement")
+
+    assert len(repo.issues) == 3
+    assert {name for _, name in world.forge.mentions} == {"maintainer"}
+    world.forge.mentions.clear()
+
+
+@one_forge
+async def test_a_push_after_an_approval_takes_it_back(world):
+    await project(world, review=steps("{id: usual, include: review}", EDIT, PUSH))
+    change = await world.open_change()
+    will_find(world)
+
+    await world.say(change, "review")
+
+    assert (len(await change.bot_commits()), change.approvals) == (1, [])
+
+
+@one_forge
+@pytest.mark.parametrize(
+    ("lines", "words"),
+    [
+        ([EDIT, PUSH, "{id: say, uses: say-updated}"], "no merge of the target has been pushed"),
+        ([EDIT, "{id: say, uses: answer-threads}"], "have not been pushed"),
+        (["{id: reset, uses: open-incident, next: done}"], "only for a branch"),
+    ],
+)
+async def test_no_step_claims_what_the_file_left_out(world, lines, words):
+    await project(world, flow=steps(*lines))
+    change = await world.open_change()
+
+    await world.say(change, "run flow")
+
+    assert words in world.bot_comments(change)[-1]

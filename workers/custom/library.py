@@ -118,17 +118,17 @@ class Library:
         return Definition(workflow, definition.declared, definition.used)
 
     def _compile(self, source: Source, seen: dict[File, Parsed], given: Collection[str]) -> Definition:
-        bundled = {name: self.catalogue.sources[name] for name in self.catalogue.public}
+        bundled, sources = self.catalogue.public, self.catalogue.sources
         actions = self.catalogue.public_actions
 
         def read(name: str, includers: tuple[Source, ...]) -> Source:
             if (file := self.files.get(name)) is None:
-                return bundled[name]
+                return sources[name]
             if file not in seen:
                 seen[file] = parse(file)
             # A replacement that includes its own name wraps the bundled workflow.
             wraps = name in bundled and any(one is seen[file].source for one in includers)
-            return bundled[name] if wraps else seen[file].source
+            return sources[name] if wraps else seen[file].source
 
         workflow = compile_workflow(source, {*bundled, *self.files}, read, actions)
         declared = {

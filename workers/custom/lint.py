@@ -15,7 +15,7 @@ from workers.custom.shell import env_name
 from workers.custom.templates import BUILT_IN, NAME, is_template, placeholders
 from workers.custom.translate import action_of, walk
 
-ROOT_ONLY = ("push", "open-change", "merge", "approve")
+ROOT_ONLY = ("push", "open-change", "publish-change", "merge", "approve")
 """They act for the whole run, and a patch that they hold must be shown by the run itself."""
 
 

@@ -1,6 +1,7 @@
 """What steps have said, for later steps and for people."""
 
-from collections.abc import Iterator
+import heapq
+from collections.abc import Collection, Iterator
 
 from pipeline_worker.agents.prompts import cut_middle, paragraphs
 from pipeline_worker.engine.run import Record, Run
@@ -44,12 +45,15 @@ async def for_people(records: Records, record: Record) -> str:
     return rest.rstrip() if last.strip(" *_`.") == said_in(record).marker != "" else text
 
 
-def endings(*runs: Run) -> Iterator[tuple[Step, Record]]:
+def endings(*runs: Run, among: Collection[str] | None = None) -> Iterator[tuple[Step, Record]]:
     """Each time that a step of these runs ended, latest first."""
     for run in dict.fromkeys(runs):
-        steps = {step.id: step for step in run.workflow.steps}
-        for record in reversed(run.history):
-            if (step := steps.get(record.step)) and record.outcome in step.next:
+        records: Iterator[Record] = reversed(run.history)
+        if among is not None:
+            positions = heapq.merge(*(reversed(run.positions(id)) for id in among), reverse=True)
+            records = map(run.history.__getitem__, positions)
+        for record in records:
+            if (step := run.workflow.by_id.get(record.step)) and record.outcome in step.next:
                 yield step, record
 
 
@@ -58,7 +62,8 @@ async def output_of(context: Context, id: str) -> str:
     parts = context.run.step.split(".")
     # A step in an included file means that file's own.
     for wanted in (".".join([*parts[:depth], id]) for depth in reversed(range(len(parts)))):
-        for step, record in endings(context.run, context.root):
+        plain = wanted in context.root.workflow.by_id
+        for step, record in endings(context.run, context.root, among=[wanted] if plain else None):
             if step.id == wanted or step.id.startswith(f"{wanted}."):
                 return await text_of(context.services.records, record)
     return ""
@@ -76,7 +81,7 @@ async def notes_for(context: Context) -> str:
     """What the steps said whose setbacks have led here, since this one last passed."""
     here, workflow = context.run.step, context.run.workflow
     latest: dict[str, Record] = {}
-    for step, record in endings(context.run, context.root):
+    for step, record in endings(context.run, context.root, among={here, *workflow.leading_to.get(here, ())}):
         if record.outcome in PASSED:
             if step.id == here:
                 break

@@ -94,7 +94,7 @@ class Tracker:
     def _of(self, run: Run, prefix: str) -> Iterator[Progress]:
         for record in run.history[self._read.get(run.id, 1) :]:
             # Children's records join their parent's, and live they have been seen already.
-            if not self._live or any(step.id == record.step for step in run.workflow.steps):
+            if not self._live or record.step in run.workflow.by_id:
                 yield from self._recorded(run.workflow, record, prefix)
         self._read[run.id] = len(run.history)
         if not run.ended:
@@ -157,9 +157,9 @@ def _with_children(run: Run) -> Iterator[Run]:
 
 def _locate(workflow: Workflow, id: str, prefix: str) -> tuple[Step | None, str, str]:
     """The step of that name, the prefix of the run that holds it, and the name of the step above."""
+    if id in workflow.by_id:
+        return workflow.step(id), prefix, prefix[:-1].rpartition(".")[0]
     for step in workflow.steps:
-        if step.id == id:
-            return step, prefix, prefix[:-1].rpartition(".")[0]
         if step.each and id.startswith(f"{step.id}."):
             index, _, inner = id.removeprefix(f"{step.id}.").partition(".")
             return _locate(step.each.workflow, inner, f"{prefix}{step.id}.{index}.")

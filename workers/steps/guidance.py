@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Collection
+from functools import partial
 from pathlib import PurePosixPath
 
 from pipeline_worker.agents.prompts import cut_middle, paragraphs
@@ -28,7 +29,8 @@ async def guidance(context: Context, paths: Collection[str]) -> str:
     fetched, memory = await asyncio.gather(context.code.fetch(), recall_memory(context))
     folders = {folder for path in paths for folder in PurePosixPath(path).parents[:-1]}
     wanted = [*ROOT_FILES, *sorted(str(folder / NESTED_FILE) for folder in folders)]
-    found = await fetched.clone.read_many(fetched.default, wanted)
+    reading = partial(fetched.clone.read_many, fetched.default, wanted)
+    found = await context.once(("guidance", fetched.default, *wanted), reading)
     # CLAUDE.md is often a copy of AGENTS.md.
     texts = {
         found[name].decode("utf-8-sig", "replace"): name

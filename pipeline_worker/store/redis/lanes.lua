@@ -11,6 +11,15 @@ local function state(lane) return 'pw:lane:' .. lane end
 local function lease(lane) return 'pw:lease:' .. lane end
 local function inbox(lane) return 'pw:inbox:' .. lane end
 
+local function part(number) return number == 0 and 'state' or 'state:' .. number end
+local function last_part(lane) return tonumber(redis.call('HGET', state(lane), 'last_part') or 0) end
+
+local function stored(lane)
+  local parts = {}
+  for number = 0, last_part(lane) do parts[number + 1] = redis.call('HGET', state(lane), part(number)) or '' end
+  return table.concat(parts, '\n')
+end
+
 local function hint(lane)
   if redis.call('EXISTS', lease(lane)) == 1 then return end
   -- If this job is lost, the sweep sends another.
@@ -121,7 +130,11 @@ function operations.acquire()
   local held = redis.call('HGET', state(lane), 'held') or ''
   redis.call('HSET', state(lane), 'held', 1)
   redis.call('PERSIST', state(lane))
-  return {request.token, request.repo, held, redis.call('HGET', state(lane), 'state') or '', renew()}
+  return {request.token, request.repo, held, stored(lane), renew()}
+end
+
+function operations.peek()
+  return stored(request.lane)
 end
 
 function operations.beat()
@@ -141,8 +154,10 @@ function operations.ask_for_long_turn()
 end
 
 function operations.save()
-  if not holds() then return nil end
-  redis.call('HSET', state(request.lane), 'state', blob)
+  -- A Redis that has restarted may have lost the last parts. Work then goes on from those that it has.
+  if not holds() or request.part > last_part(request.lane) + 1 then return nil end
+  for number = request.part + 1, last_part(request.lane) do redis.call('HDEL', state(request.lane), part(number)) end
+  redis.call('HSET', state(request.lane), part(request.part), blob, 'last_part', request.part)
   for slot, body in pairs(request.handled) do
     if redis.call('HGET', inbox(request.lane), slot) == body then redis.call('HDEL', inbox(request.lane), slot) end
   end

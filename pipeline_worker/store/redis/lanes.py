@@ -1,9 +1,9 @@
 """Lanes in Redis. Every change is one call of `lanes.lua`, and every save shows a fencing token."""
 
 import time
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from importlib.resources import files
-from typing import Any, cast
+from typing import Any
 
 from arq.constants import job_key_prefix
 from arq.jobs import serialize_job
@@ -12,7 +12,8 @@ from msgspec import json
 from pipeline_worker.settings.limits import WorkerSettings
 from pipeline_worker.store.jobs import LANE_QUEUE, ROUTING_QUEUE, serialize
 from pipeline_worker.store.lane import Lane, Signal, Subject
-from pipeline_worker.store.lanes import IDLE_LANE_SECONDS, Inbox, Lanes, Lease, LeaseLost, decode_lane
+from pipeline_worker.store.lanes import IDLE_LANE_SECONDS, Inbox, Lanes, Lease, LeaseLost
+from pipeline_worker.store.parts import decode_lane
 from pipeline_worker.store.redis.shelf import RedisShelf
 
 
@@ -48,8 +49,7 @@ class RedisLanes(Lanes):
         return not any(await batch.execute())
 
     async def peek(self, subject: Subject) -> Lane:
-        state = self._redis.hget(f"pw:lane:{subject.lane}", "state")
-        return decode_lane(await cast(Awaitable[bytes | None], state))
+        return decode_lane(await self.call("peek", lane=subject.lane))
 
     async def call(self, operation: str, blob: bytes = b"", **request: object) -> Any:
         real_ms = int(time.time() * 1000)
@@ -78,8 +78,8 @@ class _Lease(Lease):
     async def _renew(self) -> Inbox:
         return _inbox(await self._call("beat"))
 
-    async def _save(self, state: bytes, handled: Mapping[str, str]) -> Inbox:
-        return _inbox(await self._call("save", state, handled=handled))
+    async def _save(self, number: int, part: bytes, handled: Mapping[str, str]) -> Inbox:
+        return _inbox(await self._call("save", part, part=number, handled=handled))
 
     async def _call(self, operation: str, blob: bytes = b"", **request: object) -> Any:
         answer = await self._lanes.call(operation, blob, **self._proof, **request)

@@ -9,7 +9,7 @@ from typing import Any
 
 from pipeline_worker.errors import NeedsPerson
 
-FORMAT = 1
+FORMAT = 2
 BUSY_SECONDS = 30
 
 TABLES = f"""
@@ -22,7 +22,9 @@ CREATE INDEX entries_by_key ON entries (key, place);
 CREATE TABLE counters (
   key TEXT REFERENCES keys ON DELETE CASCADE, name TEXT, amount REAL, until REAL, PRIMARY KEY (key, name)
 );
-CREATE TABLE lanes (lane TEXT PRIMARY KEY, state BLOB, due REAL, held INTEGER);
+CREATE TABLE lanes (lane TEXT PRIMARY KEY, due REAL, held INTEGER);
+CREATE TABLE parts (lane TEXT REFERENCES lanes ON DELETE CASCADE, number INTEGER, part BLOB);
+CREATE INDEX parts_by_lane ON parts (lane, number);
 CREATE TABLE inboxes (lane TEXT, slot TEXT, body BLOB, PRIMARY KEY (lane, slot));
 CREATE TABLE runs (
   id TEXT PRIMARY KEY, cursor TEXT, repo TEXT, workflow TEXT, state TEXT, deciding INTEGER, ended REAL,
@@ -59,7 +61,10 @@ class Database:
         if found == 0:
             self._connection.executescript(TABLES)
         elif found != FORMAT:
-            raise NeedsPerson(f"{self.path} was written by a newer pipeline-worker. Upgrade to read it.")
+            which, remedy = (
+                ("a newer", "Upgrade to read it") if found > FORMAT else ("an older", "Move it away")
+            )
+            raise NeedsPerson(f"{self.path} was written by {which} pipeline-worker. {remedy}.")
 
     def close(self) -> None:
         self._connection.close()

@@ -12,7 +12,8 @@ from msgspec import json
 
 from pipeline_worker.settings.limits import WorkerSettings
 from pipeline_worker.store.lane import Lane, Signal, Subject
-from pipeline_worker.store.lanes import Inbox, Lanes, Lease, LeaseLost, decode_lane
+from pipeline_worker.store.lanes import Inbox, Lanes, Lease, LeaseLost
+from pipeline_worker.store.parts import decode_lane
 from pipeline_worker.store.sqlite.database import Database
 from pipeline_worker.store.sqlite.shelf import SqliteShelf
 
@@ -48,13 +49,16 @@ class SqliteLanes(Lanes):
             return None
         self._locks[lane] = lock
         with self._database.transaction():
-            [(state, held)] = self._run("SELECT state, held FROM lanes WHERE lane = ?", lane)
+            [(held,)] = self._run("SELECT held FROM lanes WHERE lane = ?", lane)
             self._run("UPDATE lanes SET held = 1, due = 0 WHERE lane = ?", lane)
-        return _Lease(self._database, lock, lane, state, None if held is None else bool(held))
+        return _Lease(self._database, lock, lane, self._stored(lane), None if held is None else bool(held))
 
     async def peek(self, subject: Subject) -> Lane:
-        rows = self._run("SELECT state FROM lanes WHERE lane = ?", subject.lane)
-        return decode_lane(rows[0][0] if rows else None)
+        return decode_lane(self._stored(subject.lane))
+
+    def _stored(self, lane: str) -> bytes:
+        rows = self._run("SELECT part FROM parts WHERE lane = ? ORDER BY number", lane)
+        return b"\n".join(part for (part,) in rows)
 
     async def delete(self, lane: str) -> None:
         if lock := self._locks.pop(lane, None):
@@ -89,10 +93,12 @@ class _Lease(Lease):
     async def _renew(self) -> Inbox:
         return self._read_inbox()
 
-    async def _save(self, state: bytes, handled: Mapping[str, str]) -> Inbox:
+    async def _save(self, number: int, part: bytes, handled: Mapping[str, str]) -> Inbox:
         with self._database.transaction():
-            self._run("UPDATE lanes SET state = ? WHERE lane = ?", state, self.key)
             inbox = self._read_inbox()
+            self._run("DELETE FROM parts WHERE lane = ? AND number >= ?", self.key, number)
+            # Nothing, if another process has erased the lane.
+            self._run("INSERT INTO parts SELECT lane, ?, ? FROM lanes WHERE lane = ?", number, part, self.key)
             for slot in [slot for slot, body in inbox.items() if handled.get(slot) == body]:
                 self._run("DELETE FROM inboxes WHERE lane = ? AND slot = ?", self.key, slot)
                 del inbox[slot]
