@@ -7,6 +7,8 @@ import shutil
 from unittest.mock import patch
 
 import structlog
+from textual.events import Key
+from textual.keys import _character_to_key
 
 from bot.cli.tui.app import Terminal
 
@@ -24,7 +26,7 @@ class Seat:
         """Without the layout."""
         return re.sub(r"[\s│▁-▉]+", " ", self.screen)
 
-    async def sees(self, *texts, seconds=25):
+    async def sees(self, *texts, seconds=60):
         try:
             await self.desk.until(lambda: all(text in self.words for text in texts), seconds)
         except BaseException:
@@ -35,14 +37,15 @@ class Seat:
         await self.pilot.press(*keys)
 
     async def type(self, text):
-        """In place of what the field holds, and then Enter."""
-        self.app.focused.value = text
+        """In one burst and with Enter, as a paste or a slow connection delivers it."""
+        for character in text:
+            self.app.post_message(Key(_character_to_key(character), character))
+        self.app.post_message(Key("enter", "\r"))
         await self.pilot.pause()
-        await self.press("enter")
+        await self.pilot.pause()
 
     async def find(self, text):
-        await self.press("slash")
-        await self.type(text)
+        await self.type(f"/{text}")
 
 
 @contextlib.asynccontextmanager

@@ -88,7 +88,8 @@ async def test_the_secret_warning_is_asked_in_the_ui(desk):
         await seat.sees("Waiting for your decision", "Press r to go on")
         await seat.press("r")
         await seat.sees(*question, "later")
-        await seat.press("n", *"no way", "enter")
+        await seat.press("n")
+        await seat.type("yet it is a secret")
         await seat.sees("Failed at secrets")
         assert desk.repo.changes == []
 
@@ -123,6 +124,22 @@ async def test_p_reviews_a_runs_change_with_the_picker_and_v_posts_what_is_found
         await seat.sees("review done", "Done (run")
 
     assert len(change.threads) == 1
+
+
+async def test_any_workflows_gate_is_shown_with_its_patch_and_r_answers_it(folder_desk):
+    desk = folder_desk
+    steps = "steps:\n- {id: write, prompt: Write notes.}\n- {id: agree, uses: gate}\n"
+    desk.write({"notes.yml": f"name: notes\n{steps}"})
+    desk.script_agent("printf '[b]a\\033[2J\\n' > notes.txt; printf '[red]Written DONE\\033]0;x\\007'")
+    assert (await desk.run("workflow", "run", "notes.yml")).code == 3
+
+    async with opened(desk, "2", size=TALL) as seat:
+        await seat.sees("notes your turn")
+        await seat.press("r")
+        await seat.sees("[red]Written", "+[b]a[2J", "y yes")
+        assert "\x1b" not in seat.screen
+        await seat.press("y")
+        await seat.sees("resume done")
 
 
 async def test_a_long_list_is_read_as_it_is_scrolled_and_the_filter_reaches_all_of_it(folder_desk):

@@ -45,6 +45,18 @@ def test_what_is_typed_is_read_by_the_kind_of_setting(name, typed, saved):
     assert listed[name].read(typed) == saved
 
 
+async def test_a_named_section_is_added_and_its_keys_are_then_settings_too(folder_desk):
+    async with opened(folder_desk, "3") as seat:
+        await seat.find("repositories.access")
+        await seat.press("enter")
+        await seat.type("{acme/*: {forge: gitlab}}")
+        await seat.sees("── repositories.access.acme/*", "forge gitlab file")
+        await seat.press("u")
+        await seat.sees("access - default")
+
+    assert config_file(folder_desk).read_text() == ""
+
+
 async def test_each_key_shows_its_value_its_source_and_its_help(folder_desk):
     desk = folder_desk
     bare(desk)
@@ -81,6 +93,7 @@ async def test_edits_save_at_once_bad_values_are_refused_and_d_clears(folder_des
         await seat.sees("Not saved: `local.max_fix_attempts` must be less than or equal to 20.")
         assert "99" not in file.read_text()
         await seat.type("5")
+        await seat.sees("max_fix_attempts 5 file")
         kept = "# mine\nshadow: false\nlocal:\n  auto_merge: false\n  merge_method: rebase\n"
         assert file.read_text() == f"{kept}  max_fix_attempts: 5\n"
 
@@ -89,6 +102,10 @@ async def test_edits_save_at_once_bad_values_are_refused_and_d_clears(folder_des
         assert file.read_text() == kept
         await seat.press("u")
         await seat.sees("max_fix_attempts 5 file")
+
+        await seat.find("local.build")
+        await seat.press("enter", "enter")
+        await seat.sees("local.build - default", "/ filter")
 
         await seat.find("local.poll_seconds")
         await seat.press("enter")

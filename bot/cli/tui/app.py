@@ -2,7 +2,7 @@
 
 import asyncio
 import signal
-from contextlib import suppress
+import traceback
 from pathlib import Path
 from typing import ClassVar
 
@@ -11,7 +11,7 @@ from textual.binding import Binding, BindingType
 
 from bot.cli.local import codes
 from bot.cli.tui.home import Home
-from bot.cli.tui.page import Page
+from bot.cli.tui.page import Page, plain
 
 
 class Terminal(App[str]):
@@ -19,6 +19,12 @@ class Terminal(App[str]):
 
     TITLE = "pipeline-worker"
     ENABLE_COMMAND_PALETTE = False
+    CSS = """
+    * { scrollbar-size-vertical: 1; scrollbar-background: $background; }
+    Footer { padding-left: 1; }
+    Footer FooterKey.-compact { margin-right: 2; }
+    OptionList > .option-list--option-highlighted { background: $primary-muted; }
+    """
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", show=False)]
 
     def __init__(self, env_file: Path | None = None) -> None:
@@ -34,6 +40,10 @@ class Terminal(App[str]):
             if not self.is_headless and signal.getsignal(number) != signal.SIG_IGN:
                 asyncio.get_running_loop().add_signal_handler(number, self._leave, codes.SIGNALLED + number)
 
+    def _fatal_error(self) -> None:
+        """Textual's own report prints local variables, which here can hold a token."""
+        self.panic(plain(traceback.format_exc()))
+
     async def action_quit(self) -> None:
         self._leave(codes.DONE)
 
@@ -42,5 +52,4 @@ class Terminal(App[str]):
             farewells = [await page.wind_up() for page in self.screen_stack if isinstance(page, Page)]
             self.exit("\n".join(filter(None, farewells)), code)
 
-        with suppress(RuntimeError):  # it has ended already
-            self.run_worker(leave())
+        self.run_worker(leave())

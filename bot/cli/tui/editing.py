@@ -12,7 +12,7 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Input, OptionList, Static
 
 from bot.cli.tui.entries import Entry
-from bot.cli.tui.page import BAD, FAINT, Dialog, Notice, plain
+from bot.cli.tui.page import BAD, FAINT, Dialog, Notice, after_typing, plain
 from pipeline_worker.errors import Problem
 from pipeline_worker.settings.load import config_path
 from pipeline_worker.settings.save import save_settings
@@ -34,7 +34,7 @@ class Editor(Dialog[None]):
     def compose(self) -> ComposeResult:
         entry, choices = self._entry, self._entry.choices
         field: Input | OptionList = Input(
-            plain(entry.typed).plain, password=entry.secret and not _nests(entry)
+            plain(entry.typed).plain, password=entry.secret and not entry.holds_sections
         )
         if choices:
             field = OptionList(*map(plain, choices))
@@ -45,14 +45,19 @@ class Editor(Dialog[None]):
         self.action_save()
 
     def action_save(self) -> None:
+        after_typing(self, self._try)
+
+    def _try(self) -> None:
         entry = self._entry
         try:
             if entry.choices:
                 self._save(entry.choices[self.query_one(OptionList).highlighted or 0])
-            elif (text := self.query_one(Input).value).strip() or not (entry.secret or entry.is_table):
+            elif (text := self.query_one(Input).value.strip()) != plain(entry.typed).plain.strip():
                 self._save(entry.read(text))
         except Problem as problem:
             self.query_one("#box").query(Static).last().update(plain(f"Not saved: {reason(problem)}", BAD))
+            for field in self.query(Input):
+                field.select_all()
         else:
             self.dismiss()
 
@@ -62,15 +67,13 @@ def reason(problem: Problem) -> str:
     return re.sub(rf"^{re.escape(str(config_path()))}:\d+: ", "", str(problem))
 
 
-def _nests(entry: Entry) -> bool:
-    return entry.is_list or entry.is_table
-
-
 def _hint(entry: Entry) -> str:
     if entry.is_table:
         return "Add one as {name: {key: value}}. Its keys then appear in the list."
+    if entry.holds_sections:
+        return "Give the whole list, as [{key: value}, {key: value}]."
     if entry.is_list:
-        return 'Give a, b or ["a", "b"].' + " It replaces the whole list." * entry.secret
+        return 'Give a, b or ["a", "b"].'
     if entry.secret:
         return "It is not shown as you type. Leave it empty to keep things as they are."
     return f"Default: {entry.default}"

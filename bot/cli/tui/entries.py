@@ -63,7 +63,8 @@ class Entry:
 
     @property
     def choices(self) -> tuple[str, ...]:
-        return tuple(word for one in _kinds(self.field.annotation, Literal) for word in get_args(one))
+        literals = () if self.is_table else _kinds(self.field.annotation, Literal)
+        return tuple(word for one in literals for word in get_args(one))
 
     @property
     def is_switch(self) -> bool:
@@ -77,6 +78,10 @@ class Entry:
     @property
     def is_list(self) -> bool:
         return any(_kinds(self.field.annotation, list))
+
+    @property
+    def holds_sections(self) -> bool:
+        return any(models_in(self.field.annotation))
 
     @property
     def shown(self) -> str:

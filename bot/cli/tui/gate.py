@@ -9,7 +9,7 @@ from textual.widgets import Input, Static
 
 from bot.cli.local import words
 from bot.cli.stored import printable
-from bot.cli.tui.page import keys, plain
+from bot.cli.tui.page import keys, open_field, plain
 from bot.cli.tui.steplog import StepLog
 from workers.local.outcome import Decision, Gate
 
@@ -21,12 +21,11 @@ class GateScreen(ModalScreen[Decision | None]):
     GateScreen { background: $background; }
     GateScreen #asking { padding: 0 1; margin-bottom: 1; background: $warning-muted; text-style: bold; }
     GateScreen Input { display: none; }
-    GateScreen StepLog { scrollbar-size-vertical: 1; }
     """
     AUTO_FOCUS = "StepLog"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("y", "approve", "yes"),
-        Binding("n", "deny", "no, and say why"),
+        Binding("n", "deny", "no, and say why", priority=True),
         Binding("l,q", "dismiss", "later"),
         Binding("escape", "retreat", "back", show=False),
         Binding("ctrl+c", "dismiss", show=False),
@@ -56,8 +55,7 @@ class GateScreen(ModalScreen[Decision | None]):
         self.dismiss(Decision(self._gate.offer.verb, self._gate.offer.digest))
 
     def action_deny(self) -> None:
-        self.query_one(Input).display = True
-        self.query_one(Input).focus()
+        open_field(self.query_one(Input))
 
     def action_retreat(self) -> None:
         if self.query_one(Input).display:

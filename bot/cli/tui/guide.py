@@ -13,7 +13,7 @@ from textual.widgets.option_list import Option
 
 from bot.cli.tui.editing import reason
 from bot.cli.tui.entries import spelt, value_at
-from bot.cli.tui.page import BAD, FAINT, GOOD, WARY, Page, lines, plain, short
+from bot.cli.tui.page import BAD, FAINT, GOOD, WARY, Page, after_typing, lines, plain, short
 from bot.cli.tui.questions import Changes, Interview, Question, flattened
 from bot.cli.tui.survey import agent_in_force
 from pipeline_worker.errors import Problem
@@ -21,15 +21,16 @@ from pipeline_worker.settings.load import config_path, given_values, load_settin
 from pipeline_worker.settings.save import save_settings
 from workers.local.place import Place
 
+ROWS_SHOWN = 14
 SECRET_KEYS = ("token", "api_key")
 
 
 class Guide(Page):
     HEADING = "setup guide"
-    DEFAULT_CSS = """
-    Guide VerticalScroll { height: auto; max-height: 14; }
-    Guide OptionList { height: auto; margin-top: 1; max-width: 110; }
-    Guide Input { margin-top: 1; max-width: 110; }
+    DEFAULT_CSS = f"""
+    Guide VerticalScroll {{ height: auto; max-height: {ROWS_SHOWN}; }}
+    Guide OptionList {{ height: auto; margin-top: 1; max-width: 110; }}
+    Guide Input {{ margin-top: 1; max-width: 110; }}
     """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "answer", "next", priority=True),
@@ -69,11 +70,12 @@ class Guide(Page):
         except Problem as problem:
             self._end("The guide cannot go on", plain(problem, BAD))
             return
-        self.head(f"question {len(self._interview.answers) + 1} · nothing is written until you confirm")
+        self.head("nothing is written until you confirm")
         why = lines(
             [plain(question.why), Text(), Text.assemble(("Detected: ", "cyan"), plain(question.found))]
         )
-        self._show(question.title, why, dict(question.choices), earlier or question.offered, question.secret)
+        title = f"{len(self._interview.answers) + 1}. {question.title}"
+        self._show(title, why, dict(question.choices), earlier or question.offered, question.secret)
 
     def _show(
         self, title: str, text: Text, choices: dict[str, str], offered: str = "", secret: bool = False
@@ -107,7 +109,7 @@ class Guide(Page):
         if not rows:
             self._end("Your settings say all that already", plain("There is nothing to write."), check=True)
             return
-        self.head("nothing is written until you confirm" + " · PgDn shows more" * (len(rows) > 14))
+        self.head("PgDn shows more" * (len(rows) > ROWS_SHOWN))
         choices = {"write": "Write them", "leave": "Leave without writing"}
         self._show(f"Write these to {short(config_path())}?", lines(rows), choices)
 
@@ -121,6 +123,9 @@ class Guide(Page):
         self.action_answer()
 
     def action_answer(self) -> None:
+        after_typing(self, self._take)
+
+    def _take(self) -> None:
         if self._busy:
             return
         option = self.query_one(OptionList).highlighted_option
@@ -140,6 +145,7 @@ class Guide(Page):
                 self.dismiss()
         except Problem as problem:
             self.say("refusal", plain(reason(problem), BAD))
+            self.query_one(Input).select_all()
 
     def action_previous(self) -> None:
         if self._interview and self._interview.answers:

@@ -1,17 +1,15 @@
 """The first screen: where you are, whether a run could work, and the menu."""
 
-import asyncio
 from importlib import import_module
 from typing import TYPE_CHECKING, ClassVar
 
-from rich.table import Table
 from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import OptionList, Static
 
-from bot.cli.tui.page import BAD, FAINT, WARY, Page, plain, short
+from bot.cli.tui.page import BAD, FAINT, WARY, Page, plain, short, table
 from pipeline_worker.errors import Problem
 
 if TYPE_CHECKING:
@@ -66,9 +64,7 @@ class Home(Page):
 
     @work(exclusive=True)
     async def _look_around(self) -> None:
-        # Loading takes longer than the first frame, so it comes after it and leaves the keys alive.
-        await asyncio.to_thread(import_module, "bot.cli.tui.survey")
-        from bot.cli.tui.survey import Survey
+        from bot.cli.tui.survey import Survey  # slow to load, so it comes after the first frame
 
         try:
             survey = await Survey.take(self.env_file)
@@ -76,12 +72,7 @@ class Home(Page):
             self.head(short(survey.place.root))
         except Problem as problem:
             facts = {"Settings": plain(problem, BAD), "": plain("Nothing runs until that is mended.")}
-        table = Table.grid(padding=(0, 2))
-        table.add_column(style=FAINT, no_wrap=True)
-        table.add_column(overflow="fold")
-        for name, fact in facts.items():
-            table.add_row(name, fact)
-        self.query_one("#facts", Static).update(table)
+        self.say("facts", table(facts))
 
 
 async def _place_facts(survey: "Survey") -> dict[str, Text]:

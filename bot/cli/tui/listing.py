@@ -6,25 +6,29 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Input, OptionList, Static
 
-from bot.cli.tui.page import Page
+from bot.cli.tui.page import Page, open_field
 
+NARROWEST, WIDEST = 46, 120
 MARGINS = 3
 """Columns that the list's padding and scroll bar take."""
 
 
 class Listing(Page):
     DEFAULT_CSS = """
-    Listing OptionList { height: 1fr; scrollbar-size-vertical: 1; scrollbar-gutter: stable; }
+    Listing OptionList { height: 1fr; scrollbar-gutter: stable; }
+    Listing #filter { padding: 0 1; color: $text-accent; display: none; }
     Listing #about { height: 5; padding: 0 1; border-top: solid $panel; }
     """
     AUTO_FOCUS = "OptionList"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("slash", "filter", "filter"),
+        Binding("slash", "filter", "filter", priority=True),
         Binding("down", "to_list", show=False),
     ]
 
     def body(self) -> ComposeResult:
-        yield Input(placeholder="Type to filter", id="filter", compact=True)
+        yield Input(
+            placeholder="Type to filter; Enter keeps it, and Esc clears it", id="filter", compact=True
+        )
         yield Static(id="above", classes="prose")
         yield OptionList()
         yield Static(id="about")
@@ -35,7 +39,7 @@ class Listing(Page):
 
     @property
     def row_width(self) -> int:
-        return max(self.app.size.width - MARGINS, 50)
+        return min(max(self.app.size.width - MARGINS, NARROWEST), WIDEST)
 
     @property
     def wanted(self) -> list[str]:
@@ -50,12 +54,11 @@ class Listing(Page):
         return action in ("back", "to_list") or not isinstance(self.focused, Input)
 
     def action_filter(self) -> None:
-        self.query_one(Input).display = True
-        self.query_one(Input).focus()
+        open_field(self.query_one(Input))
 
     def action_to_list(self) -> None:
         self.query_one(Input).display = bool(self.wanted)
-        self.rows.focus()
+        self.set_focus(self.rows)
 
     def action_back(self) -> None:
         if self.query_one(Input).display:

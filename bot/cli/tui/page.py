@@ -1,22 +1,24 @@
 """What all screens share. Whatever is not our own wording goes through `plain`."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
+from rich.console import RenderableType
+from rich.table import Table
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.screen import ModalScreen, Screen
 from textual.widget import Widget
-from textual.widgets import Footer, Static
+from textual.widgets import Footer, Input, Static
 
 from bot.cli.stored import printable
 
 T = TypeVar("T")
 BACK = Binding("q,escape", "back", "back", key_display="q")
-GOOD, BAD, WARY, FAINT = "green", "red", "yellow", "dim"
+GOOD, BAD, WARY, FAINT = "green", "#ff7b72", "yellow", "dim"
 
 
 def plain(text: object, style: str = "") -> Text:
@@ -39,6 +41,26 @@ def short(path: Path) -> str:
     return f"~/{path.relative_to(Path.home())}" if Path.home() in path.parents else str(path)
 
 
+def table(facts: Mapping[str, Text]) -> Table:
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style=FAINT, no_wrap=True)
+    grid.add_column(overflow="fold")
+    for name, fact in facts.items():
+        grid.add_row(plain(name), fact)
+    return grid
+
+
+def open_field(field: Input) -> None:
+    """At once, and from a priority binding: else what is typed next could be taken for commands."""
+    field.display = True
+    field.screen.set_focus(field)
+
+
+def after_typing(screen: Screen[Any], act: Callable[[], None]) -> None:
+    """A priority key overtakes those that came with it, and which the focused field has yet to take."""
+    (screen.focused or screen).call_later(lambda: act() if screen.is_active else None)
+
+
 def keys() -> Footer:
     return Footer(show_command_palette=False, compact=True)
 
@@ -51,9 +73,6 @@ class Page(Screen[None]):
     Page .gap { margin-top: 1; }
     Page OptionList, Page OptionList:focus { border: none; padding: 0 1; background: $background;
         background-tint: $background 0%; max-height: 100%; text-wrap: nowrap; text-overflow: ellipsis; }
-    Page * { scrollbar-size-vertical: 1; }
-    Page #filter { margin: 0 1; display: none; }
-    Footer { padding-left: 1; }
     """
     HEADING = ""
 
@@ -69,7 +88,7 @@ class Page(Screen[None]):
     def body(self) -> ComposeResult:
         raise NotImplementedError
 
-    def say(self, id: str, text: Text | None) -> None:
+    def say(self, id: str, text: RenderableType | None) -> None:
         """A place with nothing to say takes no room."""
         place = self.query_one(f"#{id}", Static)
         place.update(text or "")
@@ -95,7 +114,7 @@ class Dialog(ModalScreen[T]):
     Dialog { align: center middle; }
     Dialog #box { width: 76; max-width: 100%; height: auto; max-height: 90%; padding: 0 1;
         border: round $primary; border-title-style: bold; border-title-color: $foreground;
-        background: $background; scrollbar-size-vertical: 1; }
+        background: $background; }
     Dialog #box > * { margin-bottom: 1; }
     Dialog #box > *:last-child { margin-bottom: 0; }
     """
@@ -112,7 +131,7 @@ class Notice(Dialog[None]):
         Binding("q,escape,enter,question_mark", "dismiss", "close", key_display="q")
     ]
 
-    def __init__(self, title: str, text: Text) -> None:
+    def __init__(self, title: str, text: RenderableType) -> None:
         super().__init__()
         self._title, self._text = title, text
 

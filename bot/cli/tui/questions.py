@@ -225,7 +225,7 @@ def _about_model(settings: Settings) -> Iterator[Question]:
     )
     if agent.base_url:
         why, found = "A server of your own has no default model.", agent.model or "None is set."
-        means = _unless_empty("agent", "model")
+        means = _unless_empty("agent", "model", or_is=agent.model)
         yield Question("model", "Which model?", why, found, means, offered=agent.model)
     keyed = agent.api_key or (working and not agent.base_url)
     yield Question(
@@ -240,8 +240,8 @@ def _about_model(settings: Settings) -> Iterator[Question]:
     )
 
 
-def _unless_empty(*key: str) -> Callable[[str], Changes]:
-    return lambda text: nested(key, text) if text else {}
+def _unless_empty(*key: str, or_is: str = "") -> Callable[[str], Changes]:
+    return lambda text: nested(key, text) if text not in ("", or_is) else {}
 
 
 def _command(text: str) -> Changes:

@@ -41,8 +41,9 @@ class Running(Page):
         self.HEADING = job.name
         self.outcome: Outcome | None = None
         self.settled = asyncio.Event()
+        self._in_front = asyncio.Event()
         self._job, self._stopping = job, False
-        self._steps = StepLog()
+        self._steps = StepLog(follow=True)
         self._words = LogConsole(self._steps)
         self._doing: asyncio.Future[Outcome | None] | None = None
 
@@ -50,9 +51,14 @@ class Running(Page):
         yield self._steps
 
     def on_mount(self) -> None:
-        self._steps.anchor()
         self._ticks = self.set_interval(1 / FRAMES_A_SECOND, self._tick)
         self._carry_out()
+
+    def on_screen_resume(self) -> None:
+        self._in_front.set()
+
+    def on_screen_suspend(self) -> None:
+        self._in_front.clear()
 
     def _tick(self) -> None:
         self._steps.resume()
@@ -121,6 +127,7 @@ class Running(Page):
         return await self._answer_on(PickScreen(menu)) or Picked(cancelled=True)
 
     async def _answer_on(self, screen: Screen[T]) -> T | None:
+        await self._in_front.wait()  # a `y` that was meant for another question must not answer this one
         answer: asyncio.Future[T | None] = asyncio.get_running_loop().create_future()
 
         def take(result: T | None) -> None:
@@ -148,6 +155,8 @@ class Running(Page):
         if self.settled.is_set():
             return ""
         self.action_stop()
+        self._tick()
+        self._ticks.stop()  # the terminal may be gone, and frames for it would pile up
         await self.settled.wait()
         if self.outcome is None:
             return ""

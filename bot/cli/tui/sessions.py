@@ -28,6 +28,7 @@ from workers.local.progress import timeline
 from workers.local.values import Started
 
 PAGE = 50
+REFRESH_SECONDS = 5
 STATE_STYLES = {"done": GOOD, "failed": BAD, "stopped": FAINT, "running": "cyan"}
 STATE_NAMES = {"parked": "paused", "deciding": "your turn"}
 COMMANDS = {"ship": "run", "land": "run", "tidy": "run", "review-here": "review", "fix-here": "fix"}
@@ -96,6 +97,13 @@ class Sessions(Listing, AboutRuns):
     @property
     def chosen(self) -> Outcome | None:
         return None if self.rows.highlighted is None else self._sessions[self.rows.highlighted].outcome
+
+    def on_mount(self) -> None:
+        self.set_interval(REFRESH_SECONDS, self._follow_others)
+
+    def _follow_others(self) -> None:
+        if self.is_active and any(one.outcome.state == "running" for one in self._sessions):
+            self.on_screen_resume()
 
     def on_screen_resume(self) -> None:
         self._read(afresh=True, keep=self.rows.highlighted or 0, listing=True)

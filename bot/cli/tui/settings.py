@@ -5,6 +5,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, ClassVar
 
+from rich.console import Group
 from rich.text import Text
 from textual import work
 from textual.binding import Binding, BindingType
@@ -14,7 +15,7 @@ from textual.widgets.option_list import Option
 from bot.cli.tui.editing import Editor, edit_config, reason
 from bot.cli.tui.entries import Entry, Key, entries, nested, value_at
 from bot.cli.tui.listing import Listing
-from bot.cli.tui.page import BACK, BAD, FAINT, GOOD, WARY, Notice, cell, lines, plain, short
+from bot.cli.tui.page import BACK, BAD, FAINT, GOOD, WARY, Notice, cell, lines, plain, short, table
 from bot.cli.tui.survey import Survey
 from pipeline_worker.errors import Problem
 from pipeline_worker.settings.load import config_path, given_values, load_settings
@@ -175,10 +176,8 @@ class SettingsPage(Listing):
                 "Choices": ", ".join(entry.choices),
                 "Variable": entry.variable,
             }
-            rows = (
-                Text.assemble((f"{name:<10}", FAINT), plain(fact)) for name, fact in facts.items() if fact
-            )
-            self.app.push_screen(Notice(entry.name, lines([plain(entry.help), Text(), *rows])))
+            rows = table({name: plain(fact) for name, fact in facts.items() if fact})
+            self.app.push_screen(Notice(entry.name, Group(plain(entry.help), Text(), rows)))
 
     def action_edit_file(self) -> None:
         edit_config(self.app)

@@ -1,7 +1,5 @@
 """The form from which a run starts."""
 
-import asyncio
-from importlib import import_module
 from typing import ClassVar
 
 from rich.text import Text
@@ -11,7 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.widgets import Input, Label, Static
 
-from bot.cli.tui.page import BAD, FAINT, WARY, Page, cell, lines, plain
+from bot.cli.tui.page import BAD, FAINT, WARY, Page, after_typing, cell, lines, plain
 from bot.cli.tui.survey import Survey, uncommitted
 from pipeline_worker.errors import Problem
 
@@ -55,8 +53,8 @@ class Start(Page):
         local = survey.settings.local
         if "{ticket}" in local.branch_pattern:
             self.query_one("#ticket", Input).placeholder = f"needed for {plain(local.branch_pattern)}"
-        end = "and merged once CI is green" if local.auto_merge else "and left open once CI is green"
-        plan = plain(f"These changes will be checked, pushed to {survey.project}, {end}:")
+        end = "merges once CI is green" if local.auto_merge else "leaves the change open"
+        plan = plain(f"Enter checks these, pushes them to {survey.project}, and {end}:")
         self.say("plan", plan if files else plain("You have no uncommitted changes to ship.", WARY))
         rows = [
             Text.assemble((f"  {one[:2].strip():<3}", FAINT), cell(one[3:], 70))
@@ -64,9 +62,11 @@ class Start(Page):
         ]
         more = [plain(f"  and {len(files) - FILES_SHOWN:,} more", FAINT)] * (len(files) > FILES_SHOWN)
         self.say("files", lines([*rows, *more]))
-        await asyncio.to_thread(import_module, "bot.cli.tui.running")  # while the user reads
 
     def action_start(self) -> None:
+        after_typing(self, self._start)
+
+    def _start(self) -> None:
         from bot.cli.tui.jobs import shipping
         from bot.cli.tui.running import Running
 

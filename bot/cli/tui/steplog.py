@@ -19,8 +19,10 @@ class StepLog(VerticalScroll):
 
     DEFAULT_CSS = "StepLog { height: 1fr; padding: 0 1; } StepLog Static { max-width: 130; }"
 
-    def __init__(self) -> None:
+    def __init__(self, *, follow: bool = False) -> None:
+        """With `follow`, its end stays in view until the user scrolls away."""
         super().__init__()
+        self._follow = follow
         self.steps = Steps()
         self._block, self._rows = Static(), list[RenderableType]()
         self._moving = Static()
@@ -28,6 +30,11 @@ class StepLog(VerticalScroll):
     def compose(self) -> ComposeResult:
         yield self._block
         yield self._moving
+
+    def watch_virtual_size(self) -> None:
+        if self._follow and self.virtual_size.height > self.size.height > 0:
+            self._follow = False
+            self.anchor()  # any sooner, it would push a short log to the bottom
 
     def show(self, event: Progress) -> None:
         if finished := self.steps.take(event):
