@@ -38,6 +38,8 @@ class Offer(Value):
     title: str = ""
     until: float = 0
     """When a gate closes. A word that comes later does not count."""
+    by_comment: bool = True
+    """False if no comment can show it whole, so that a comment can only deny it."""
 
     @property
     def noun(self) -> str:

@@ -63,20 +63,22 @@ def _carry_out(where: Where | None, change: Callable[["Memory", str, float], "Me
 
     from msgspec import structs
 
-    from bot.cli.memory_stores import on_memory
+    from bot.cli.local.documents import fail
+    from bot.cli.memory_stores import Kept, on_memory
+    from pipeline_worker.errors import Problem
     from pipeline_worker.memory import read_memory, revise_memory
 
     where = where or Where()
-    found, facts = on_memory(
-        where.env_file,
-        where.repo,
-        lambda it: (
-            revise_memory(it.records, it.repo, lambda old: change(old, it.user, time.time()))
-            if change
-            else read_memory(it.records, it.repo)
-        ),
-        local=where.local,
-    )
+
+    async def work(it: Kept) -> "Memory":
+        if change is None:
+            return await read_memory(it.records, it.repo)
+        return await revise_memory(it.records, it.repo, lambda old: change(old, it.user, time.time()))
+
+    try:
+        found, facts = on_memory(where.env_file, where.repo, work, local=where.local)
+    except Problem as problem:
+        fail(problem, json=where.json)
     if where.json:
         listed = [structs.asdict(fact) for fact in facts.facts]
         print(json.dumps({"repository": found.repo.path, "store": found.store, "facts": listed}, indent=2))

@@ -8,14 +8,13 @@ from pathlib import Path
 from typing import Literal
 
 from bot.cli.pipeline.choosing import has_no_forge
-from bot.cli.stored import read_store
+from bot.cli.stored import has_service, read_store
 from pipeline_worker.errors import BadInput, NotFound
 from pipeline_worker.forge.forges import Forges
 from pipeline_worker.memory import Memory
 from pipeline_worker.model import Repo
 from pipeline_worker.settings import Settings
 from pipeline_worker.settings.load import load_settings
-from pipeline_worker.store.embedded import SOCKET
 from pipeline_worker.store.records import Records
 from pipeline_worker.store.storage import Storage
 from workers.local.discovery import find_forge
@@ -48,8 +47,7 @@ def on_memory(
             kept = Kept("local", opened.services.records, opened.repo, opened.user.login)
             return kept, await work(kept)
 
-    served = settings.redis_url or (settings.data_dir / "redis" / SOCKET).exists()
-    return read_store(env_file, in_service) if served and not local else asyncio.run(here())
+    return read_store(env_file, in_service) if has_service(settings) and not local else asyncio.run(here())
 
 
 async def _served(settings: Settings, storage: Storage, path: str) -> Repo:

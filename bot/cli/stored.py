@@ -8,9 +8,17 @@ from typing import TYPE_CHECKING, TypeVar
 from pipeline_worker.errors import NeedsPerson
 
 if TYPE_CHECKING:
+    from pipeline_worker.settings import Settings
     from pipeline_worker.store.storage import Storage
 
 T = TypeVar("T")
+
+
+def has_service(settings: "Settings") -> bool:
+    """Whether a Redis URL is set, or `serve` is running with the same data folder."""
+    from pipeline_worker.store.embedded import SOCKET
+
+    return bool(settings.redis_url) or (settings.data_dir / "redis" / SOCKET).exists()
 
 
 def read_store(env_file: Path | None, read: Callable[["Storage"], Awaitable[T]]) -> T:

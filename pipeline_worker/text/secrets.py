@@ -59,9 +59,18 @@ STAND_IN_HOST = r"[\w-]+|127\.0\.0\.1|(?:.*\.)?(?:example(?:\.\w+)?|test|invalid
 
 def redact(text: str, known: Collection[str] = ()) -> str:
     """`text` with each secret replaced by `[redacted]`."""
+    return _masked(text, _secrets(text, known))
+
+
+def mask_known(text: str, known: Collection[str]) -> str:
+    """Only the values that we hold. Pages can mask the well-known shapes, but are never told these."""
+    return _masked(text, _known(text, known))
+
+
+def _masked(text: str, secrets: Iterator[tuple[int, int, str | None]]) -> str:
     parts: list[str] = []
     done = 0
-    for start, end, _ in sorted(_secrets(text, known), key=lambda found: found[0]):
+    for start, end, _ in sorted(secrets, key=lambda found: found[0]):
         if start >= done:
             parts += (text[done:start], REDACTED)
         done = max(done, end)
@@ -81,12 +90,16 @@ def locate_secrets(text: str, known: Collection[str] = ()) -> list[tuple[int, in
     return sorted((start, end, kind) for start, end, kind in _secrets(text, known) if kind)
 
 
-def _secrets(text: str, known: Collection[str]) -> Iterator[tuple[int, int, str | None]]:
+def _known(text: str, known: Collection[str]) -> Iterator[tuple[int, int, str | None]]:
     for spelling in {spelling for value in known for spelling in _spellings(value.strip())}:
         start = text.find(spelling)
         while start >= 0:
             yield start, start + len(spelling), KNOWN
             start = text.find(spelling, start + len(spelling))
+
+
+def _secrets(text: str, known: Collection[str]) -> Iterator[tuple[int, int, str | None]]:
+    yield from _known(text, known)
     for kind, shape in _shapes():
         for match in shape.finditer(text):
             if not re.search(PLACEHOLDER, match[0]):

@@ -5,7 +5,7 @@ import pytest
 from pipeline_worker.memory import read_memory
 from pipeline_worker.stages import STAGES
 from tests.local.harness import Desk
-from tests.stages.scripts import CHECKS, CODE, FACT, REQUEST, will, will_do
+from tests.stages.scripts import CHECKS, CODE, FACT, REQUEST, start, will, will_do
 
 # It writes a file in every stage, and says what it was last told.
 SCRIPT = """\
@@ -97,13 +97,14 @@ async def test_with_two_unfinished_a_command_must_name_one(folder_desk):
 async def test_the_local_memory_is_edited_from_the_command_line(folder_desk):
     for words in (["add", "Use", "tabs."], ["add", "Gone."], ["edit", "1", "Use spaces."], ["remove", "2"]):
         assert (await folder_desk.run("memory", *words)).code == 0
-    assert (await folder_desk.run("memory", "remove", "2")).code == 2
+    gone = await folder_desk.run("memory", "remove", "2", "--json")
+    assert (gone.code, "There is no fact 2" in gone.json["error"]) == (2, True)
     listed = (await folder_desk.run("memory", "list", "--json")).json
     assert (listed["store"], [fact["text"] for fact in listed["facts"]]) == ("local", ["Use spaces."])
 
 
 @pytest.mark.parametrize("world", ["github"], indirect=True)
-async def test_with_a_redis_url_the_command_edits_the_services_memory(world, tmp_path):
+async def test_with_a_redis_url_the_commands_reach_the_services_memory_and_pipelines(world, tmp_path):
     await world.project()
     (root := tmp_path / "desk").mkdir()
     desk = Desk(root, world.model)
@@ -115,3 +116,10 @@ async def test_with_a_redis_url_the_command_edits_the_services_memory(world, tmp
 
     memory = await read_memory(world.services.records, world.repo.model)
     assert [fact.text for fact in memory.facts] == ["Use tabs."]
+
+    will(world.model, "plan")
+    await start(world)
+    [listed] = (await desk.run("pipeline", "list", "--json")).json["pipelines"]
+    assert (listed["status"], listed["service"]) == ("blocked", "acme/shop#1")
+    assert "My plan report." in (await desk.run("pipeline", "show", listed["id"][:8])).out
+    assert "with a comment on acme/shop#1" in (await desk.run("pipeline", "approve", listed["id"])).err

@@ -6,10 +6,12 @@ import hashlib
 import pytest
 
 from pipeline_worker.engine.run import Output
+from pipeline_worker.memory import read_memory
 from pipeline_worker.model import User
-from pipeline_worker.stages import inputs_for
+from pipeline_worker.stages import STAGES, inputs_for
 from pipeline_worker.store.embedded import embedded_redis
 from pipeline_worker.store.lane import Signal, Subject
+from tests.access.visitors import dashboard
 from tests.stages.scripts import CODE, approve, start, states, view, will, will_do
 from tests.world import open_world
 from workers.steps.gate import GATE_SECONDS
@@ -79,6 +81,7 @@ async def test_a_decision_on_work_without_a_thread_binds_to_one_attempt(world):
 
 @one_forge
 async def test_a_patch_too_large_for_a_comment_is_named_by_its_digest(world):
+    await world.restart(public_url="https://bot.example.com")
     world.model.will(answer={"report": "word " * 11_000})
     will(world.model, "test", {"tests/data.txt": "".join(f"line {n}\n" for n in range(9000))})
     issue = await start(world)
@@ -91,7 +94,52 @@ async def test_a_patch_too_large_for_a_comment_is_named_by_its_digest(world):
     assert b"line 8999" in patch
     assert "line 8999" not in gate
     assert "does not show everything" in gate
+    assert f"[the dashboard](https://bot.example.com/runs/{(await view(world)).id})" in gate
     assert hashlib.sha256(patch).hexdigest() in gate
+
+
+@one_forge
+async def test_a_held_patch_too_large_for_a_comment_is_kept_and_decided_in_the_dashboard(world):
+    will_do(world.model, [stage for stage in STAGES if stage != "verify"])
+    will(world.model, "verify", {"data.txt": "a line\n" * 9000, "CODEOWNERS": "* @author\n"})
+    issue = await start(world)
+    await approve(world, issue, 4)
+    assert "will need `allow`" in world.bot_comments(issue)[-1]
+    await approve(world, issue, 3)
+    assert "too long for a comment" in world.bot_comments(issue)[-1]
+
+    await world.say(issue, "allow")
+    assert "decide there" in world.bot_comments(issue)[-1]
+    await world.advance(GATE_SECONDS + 60)
+    assert ((await view(world)).stuck, world.repo.changes) == (True, [])
+    await world.say(issue, "continue")
+    async with dashboard(world) as site:
+        person, path = await site.sign_in(world.maintainer), f"/gates/{(await view(world)).id}"
+        _, gate = await person.get(path)
+        assert gate["patch"].count("+a line") == 9000
+        await person.post(f"{path}/decide", digest=gate["digest"], decision="approve")
+    await world.settle()
+
+    assert await world.repo.changes[0].read("total.sh") == CODE
+
+
+@one_forge
+async def test_our_own_secret_reaches_no_page_and_a_later_stage_can_take_it_out(world):
+    secret = world.model.key
+    will_do(world.model, ["plan", "review", "verify", "improve"])
+    will(world.model, "test", {"key.txt": f"{secret}\n"}, report=f"It is {secret}.", commands=[f": {secret}"])
+    will(world.model, "implement", {"key.txt": "none\n"})
+    will(world.model, "remember", facts=[f"Use {secret}."])
+    issue = await start(world)
+    await approve(world, issue, 7)
+
+    done = await view(world)
+    patches = [await world.services.records.blob(one.patch) for one in done.stages if one.patch]
+    memory = await read_memory(world.services.records, world.repo.model)
+    assert secret not in repr((done, patches, memory, world.bot_comments(issue)))
+    assert b"+[redacted]" in patches[0]
+    [change] = world.repo.changes
+    assert (len(await change.commits()), await change.read("key.txt")) == (1, "none\n")
 
 
 @pytest.mark.parametrize("forge", ["github", "gitlab"])

@@ -186,3 +186,32 @@ async def test_a_launch_builds_on_nothing_and_waits_for_a_person_to_push_the_fir
     assert "`sh tests/double.sh` passed." in change.description
     assert world.repo.head("main") == first
     assert (await view(world)).kind == "launch"
+
+
+@one_forge
+async def test_the_sandbox_refuses_a_write_in_a_stage_that_only_reads(world, need):
+    need("bwrap")
+    script = "cat >/dev/null; if touch made.txt; then echo It let me.; else echo It refused.; fi"
+    world.sandboxed = True
+    await world.restart(agent__name="command", agent__command=json.dumps(["sh", "-c", script]))
+    issue = await start(world)
+    await approve(world, issue, 6)
+
+    for stage in (await view(world)).stages:
+        assert stage.output.endswith("It refused." if stage.read_only else "It let me.")
+
+
+@one_forge
+@pytest.mark.parametrize("setting", [{"shadow": "true"}, {"sandbox__mode": "no-execution"}], ids=str)
+async def test_a_pipeline_in_a_restricted_mode_claims_only_what_happened(world, setting):
+    world.sandboxed = "shadow" not in setting
+    await world.restart(**setting)
+    will_do(world.model)
+    issue = await start(world)
+    await approve(world, issue, 7)
+
+    if world.sandboxed:
+        assert "was not run: this worker has no sandbox" in world.repo.changes[0].description
+    else:
+        assert "Would push" in await world.journal(issue=issue)
+        assert (world.bot_comments(issue), list(world.repo.branches)) == ([], ["main"])

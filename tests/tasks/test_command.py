@@ -97,6 +97,7 @@ async def test_a_script_that_only_edits_and_talks_gets_a_draft_that_is_not_calle
 
     assert (ran.code, only_change(desk).labels) == (1, ["hitl-blocked"])
     assert "The review is inconclusive" in ran.out
+    assert '`{"findings": []}` when nothing is wrong. It said: All done.' in only_change(desk).description
 
     desk.script_agent("""cat >/dev/null; echo '{"findings": []}'""")
     assert (await desk.run("tasks", file, "--resume")).code == 0
@@ -121,3 +122,21 @@ async def test_nothing_starts_without_every_input_a_repository_and_a_clean_tree(
     ran = await desk.run("tasks", file, "--repo-path", ".", "--check")
     assert ran.out == "1. Add hello (runs `test -s hello.txt`)\n2. Add bye (runs `test -s bye.txt`)\n"
     assert not desk.model.turns
+
+
+@one_forge
+async def test_base_chooses_the_target_and_fresh_gives_up_a_paused_run(desk):
+    file = await prepare(desk, *BOTH)
+    await desk.repo.push(desk.user, "release", {"release.txt": "1\n"})
+    will_do(desk, "hello", run=["true"], answer=lambda _: desk.model.will_fail(400) or {})
+    assert (await desk.run("tasks", file, "--base", "release")).code == 4
+
+    will_do(desk, "hello", {"hello.txt": "afresh\n"})
+    will_do(desk, "bye")
+    will_review(desk)
+    assert (await desk.run("tasks", file, "--base", "release", "--fresh")).code == 0
+
+    change = only_change(desk)
+    assert (change.target, len(await change.commits())) == ("release", 2)
+    assert [await change.read(name) for name in ("hello.txt", "release.txt")] == ["afresh\n", "1\n"]
+    assert desk.git("rev-parse", BRANCH) == desk.repo.head(BRANCH)

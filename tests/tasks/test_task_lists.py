@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from pipeline_worker.store.runs import RunQuery
 from tests.review.scripts import FIND, one_forge, turns
 from tests.tasks.scripts import (
     BRANCH,
@@ -15,6 +16,7 @@ from tests.tasks.scripts import (
     will_do,
     will_review,
 )
+from workers.tasks.values import Implemented
 
 
 def assert_nothing_left_the_worker(world):
@@ -236,3 +238,112 @@ steps:
 
     assert (only_change(world).title, only_change(world).draft) == ("Add hello", False)
     assert "`sh tests/total.sh`: passed" in await world.journal(issue=issue)
+
+
+@one_forge
+async def test_a_slow_task_holds_up_no_other_and_a_restart_repeats_none_that_is_finished(world):
+    will_do(world, "a", hold=asyncio.Event())
+    for name in "bcdef":
+        will_do(world, name)
+    will_review(world)
+    tasks = [task(name, verify="none") for name in "abcdef"]
+    await run_tasks(world, *tasks, task("g", depends_on="Add a", verify="cat ?.txt"), settle=False)
+
+    async def waiting():
+        views = (await world.services.runs.list(RunQuery(workflows=("tasks",)))).views
+        work = views and (await world.services.runs.get(views[0].id)).latest(Implemented)
+        return work and len(work.finished) == 5
+
+    await world.until(waiting)
+    will_do(world, "a")
+    will_do(world, "g")
+    await world.restart(data_dir=str(world.folder / "another-machine"))
+    await world.settle()
+
+    assert [commit.title for commit in await only_change(world).commits()] == [f"Add {n}" for n in "abcdefg"]
+    assert len(world.model.turns) == 9
+
+
+@one_forge
+async def test_a_task_starts_once_what_it_depends_on_is_done_whatever_else_is_under_way(world):
+    will_do(world, "slow", hold=(release := asyncio.Event()))
+    will_do(world, "b")
+    will_do(world, "c", read=["b.txt"])
+    will_review(world)
+    await run_tasks(world, task("slow"), task("b"), task("c", depends_on="Add b"), settle=False)
+    await world.model.turn_started(3)
+    release.set()
+    await world.settle()
+
+    assert [await only_change(world).read(f"{n}.txt") for n in ("slow", "b", "c")] == ["slow\n", "b\n", "c\n"]
+
+
+@one_forge
+async def test_a_check_that_hangs_or_whose_script_is_missing_has_failed(world):
+    await world.restart(limits__check_minutes="0.02")
+    will_do(world, "hello", times=2)
+    will_do(world, "bye", times=2)
+    issue = await run_tasks(world, task("hello", verify="sleep 60"), task("bye", verify="./check.sh"))
+
+    for words in ("`Add hello` does not pass", "did not finish within", "./check.sh does not exist"):
+        assert words in answer_on(world, issue)
+    assert_nothing_left_the_worker(world)
+
+
+@one_forge
+async def test_a_check_that_cannot_start_is_never_clean_unless_it_was_a_phrase(world):
+    will_do(world, "hello")
+    will_do(world, "bye")
+    will_review(world)
+    issue = await run_tasks(world, task("hello", verify="absent --all"), task("bye", verify="greeting shows"))
+
+    assert only_change(world).labels == ["hitl-blocked"]
+    assert (
+        "Final verify\n- `absent --all` → not run (absent is not installed on the worker)\n\n"
+        in answer_on(world, issue)
+    )
+    assert "Check `Add bye` by hand: `greeting shows`" in answer_on(world, issue)
+
+
+@one_forge
+async def test_where_nothing_may_run_the_draft_says_so(world):
+    world.sandboxed = True
+    await world.restart(sandbox__mode="no-execution")
+    will_do(world, "hello")
+    will_review(world)
+    issue = await run_tasks(world, verify_command="true")
+
+    assert only_change(world).labels == ["hitl-blocked"]
+    assert "`true` → not run (this worker has no sandbox)" in answer_on(world, issue)
+
+
+@one_forge
+async def test_in_shadow_mode_the_work_is_done_and_nothing_is_written(world):
+    await world.restart(shadow="true")
+    will_do(world, "hello")
+    will_review(world)
+    issue = await run_tasks(world)
+
+    assert "Would push" in await world.journal(issue=issue)
+    assert not issue.bot_comments
+    assert_nothing_left_the_worker(world)
+
+
+@one_forge
+async def test_a_change_too_large_for_eight_calls_is_never_clean(world):
+    lines = "".join(f"line {number}\n" for number in range(400))
+    will_do(world, "hello", {"hello.txt": "hello\n", **{f"part{n}.txt": f"{n}\n{lines}" for n in range(10)}})
+    will_review(world, times=None)
+    issue = await run_tasks(world, config="review: {turn_chars: 10000}\n")
+
+    assert (len(turns(world, FIND)), only_change(world).labels) == (8, ["hitl-blocked"])
+    assert "8 reviewer calls cannot cover the change" in answer_on(world, issue)
+
+
+@one_forge
+async def test_a_change_of_only_a_lock_file_still_has_a_reviewer(world):
+    will_do(world, "hello", {"package-lock.json": "{}\n"})
+    will_review(world)
+    await run_tasks(world, task("hello", verify="none"))
+
+    assert "package-lock.json" in turns(world, FIND)[0].prompt

@@ -16,6 +16,7 @@ from workers.custom.templates import Template, render
 from workers.custom.values import REPORT
 from workers.steps.agent import TurnTaken
 from workers.steps.gate import ask
+from workers.steps.masking import patch_for_show
 from workers.steps.patches import patch_block
 from workers.steps.push import Pushed
 from workers.steps.report import MAX_TEXT_CHARS, Told, footer, standing, tell_in_comment
@@ -42,7 +43,8 @@ async def gate(context: Context, arguments: GateArguments) -> Done | Wait:
     title = " ".join((await render(context, arguments.title) or title_of(context)).split())[:200]
     heading = f"**{code(context.root.workflow.name)} waits for your decision:** {prose(title)}"
     text = paragraphs(heading, prose(await _text(context, arguments.text), 2 * MAX_CHARS))
-    decision = ask(context, title, text, context.draft.patch if context.draft else "")
+    patch = await context.services.records.blob(context.draft.patch) if context.draft else b""
+    decision = ask(context, title, text, await patch_for_show(context, patch))
     if isinstance(decision, Wait):
         return decision
     outcome = "denied" if decision.denied else "approved"

@@ -20,6 +20,7 @@ from workers.stages.values import approved_results, approved_writing
 from workers.steps.drafts import make_draft
 from workers.steps.gate import GATE_SECONDS
 from workers.steps.propose import Opened, Proposal
+from workers.steps.push import secrets_in_history
 from workers.steps.report import footer
 from workers.values import Draft, Head
 
@@ -49,6 +50,10 @@ async def propose_pipeline(context: Context, arguments: Arguments) -> Done | Wai
         return Done("no-forge")
     if written.draft.base == NO_COMMIT and (wait := await _move_onto_first_commit(context, written.draft)):
         return wait
+    if context.draft and await secrets_in_history(context, context.draft):
+        # A later stage may have taken the secret out, and one commit of the end result would not hold it.
+        squashed = await make_draft(context, context.draft.tree, title)
+        context.run.record("committed", [squashed], context.now())
     slug = "-".join(re.findall(r"[a-z0-9]+", title.lower())[:6])[:40].strip("-") or "pipeline"
     proposal = Proposal(
         f"pipeline-worker/{slug}-{context.root.id[:8]}",

@@ -21,7 +21,8 @@ from workers.steps.checkout import current_commit
 from workers.steps.drafts import draft_from_checkout
 from workers.steps.gate import ask
 from workers.steps.guard import findings_list, inspect
-from workers.steps.patches import why_unreadable
+from workers.steps.masking import masked_turn, patch_for_show
+from workers.steps.patches import why_hidden
 from workers.values import Draft
 
 ROLES: dict[Stage, Role] = {"plan": "decompose", "review": "review"}
@@ -43,7 +44,7 @@ async def stage(context: Context, arguments: StageArguments) -> Done:
 async def _attempt(context: Context, name: Stage) -> Done:
     if name not in READ_ONLY:
         await install_approved(context)
-    result = await take_turn(
+    turn = take_turn(
         context,
         ROLES.get(name, "implement"),
         "read" if name in READ_ONLY else "full",
@@ -52,6 +53,7 @@ async def _attempt(context: Context, name: Stage) -> Done:
         prompt=await material_for(context, name),
         paths=context.draft.files if context.draft else (),
     )
+    result = await masked_turn(turn, context.services.secrets())
     written, patch, steps = approved_writing(context), "", 1
     if name in READ_ONLY:
         seen = await _discard_edits(context)
@@ -94,7 +96,7 @@ async def _commit(context: Context, name: Stage, answer: Account) -> str:
     draft = await draft_from_checkout(context, summary, on_top=True)
     context.run.record("committed", [draft], context.now())
     patch = await (await context.code.clone()).patch(below, current_commit(context))
-    return await context.services.records.put_blob(patch) if patch else ""
+    return await patch_for_show(context, patch)
 
 
 async def _obstacles(context: Context) -> str:
@@ -107,7 +109,7 @@ async def _obstacles(context: Context) -> str:
     verdict = await inspect(context, draft)
     if not verdict.holds:
         return ""
-    allowable = not verdict.secret and not why_unreadable(await context.services.records.blob(draft.patch))
+    allowable = not verdict.secret and not why_hidden(await context.services.records.blob(draft.patch))
     return messages.guard_objects(findings_list(verdict.holds), allowable=allowable)
 
 

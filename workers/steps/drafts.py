@@ -42,15 +42,13 @@ async def make_draft(
     merges: str = "",
     against: str = "",
     on_top: bool = False,
-    below: Draft | None = None,
 ) -> Draft:
     """One commit that takes the draft's place or, `on_top`, follows it. The patch is always all of our work.
 
     For a merge, `against` is what git made of it, so that the patch holds only our own part.
     `on_top`, the summary is the commit's whole subject, and the same files give the draft back.
-    `below` is a draft of this same step to follow in place of the run's.
     """
-    below = below or (context.draft if on_top else None)
+    below = context.draft if on_top else None
     if below and below.tree == tree:
         return below
     clone, head, records = await context.code.clone(), context.head, context.services.records

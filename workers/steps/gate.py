@@ -73,6 +73,8 @@ def decide(runs: Sequence[Run], request: Request, received_at: float, now: float
         )
         return f"{what} is waiting here, so there is nothing to {request.verb}.{paused}"
     shown, offer, run = max(on_show, key=lambda entry: (entry[1].takes(request.verb), entry[0].our_time))
+    if request.verb == offer.verb and not offer.by_comment:
+        return f"No comment shows this whole {offer.noun}. Read it in the dashboard, and decide there."
     early = (
         request.written_at is None or request.written_at < shown.forge_time or received_at < shown.our_time
     )

@@ -44,6 +44,11 @@ def offered(headline: str, verb: str, patch: str) -> Status:
     return Status(paragraphs(headline, how), patch, offer=patch)
 
 
+def offered_on_page(headline: str, page: str, patch: str) -> Status:
+    how = f"It is too long for a comment. A maintainer can read it, and approve or deny it, in {page}."
+    return Status(paragraphs(headline, how), patch, offer=patch)
+
+
 def cannot_offer(headline: str, verb: str, why: str) -> Status:
     reason = f"`{verb}` is only for a patch that people can read in full, and {why}. I have dropped it."
     return Status(paragraphs(headline, reason))

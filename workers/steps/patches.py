@@ -12,11 +12,15 @@ SPELLED_OUT = "`⟦…⟧` stands for an invisible character, or for a byte that
 
 def why_unreadable(patch: bytes) -> str:
     """Why nobody could read all that this patch does in a comment; empty if they could."""
+    too_long = len(legible(patch)) > MAX_SHOWN_CHARS
+    return why_hidden(patch) or f"it is longer than {MAX_SHOWN_CHARS:,} characters" * too_long
+
+
+def why_hidden(patch: bytes) -> str:
+    """Why not even a page or a terminal would show all that it does."""
     if b"\nGIT binary patch\n" in patch:
         return "it changes a binary file"
-    if len(text := legible(patch)) > MAX_SHOWN_CHARS:
-        return f"it is longer than {MAX_SHOWN_CHARS:,} characters"
-    added = "\n".join(line for line in text.split("\n") if line.startswith("+"))
+    added = "\n".join(line for line in legible(patch).split("\n") if line.startswith("+"))
     return "part of what it adds would be masked as a secret" if redact(added) != added else ""
 
 

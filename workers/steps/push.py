@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Collection
 from itertools import pairwise
 
+from msgspec.structs import replace
+
 from pipeline_worker.engine.action import Arguments, Done, Wait, action
 from pipeline_worker.errors import NeedsPerson, Superseded
 from pipeline_worker.git.unborn import NO_COMMIT
@@ -14,11 +16,13 @@ from pipeline_worker.standing import Offer, consent_to, open_offer
 from pipeline_worker.text.legible import legible
 from pipeline_worker.text.markdown import code
 from workers.context import Context
+from workers.local.values import is_local
 from workers.polling.own_doing import note_commit
 from workers.steps import messages
 from workers.steps.gate import GATE_SECONDS
 from workers.steps.guard import findings_list, inspect
-from workers.steps.patches import MAX_SHOWN_CHARS, why_unreadable
+from workers.steps.patches import MAX_SHOWN_CHARS, why_hidden, why_unreadable
+from workers.steps.report import where_to_read
 from workers.values import Draft, Head, Invited
 
 
@@ -116,7 +120,7 @@ async def held_back(context: Context, draft: Draft, verdict: Verdict, barrier: s
         return Done(
             "withheld", messages.holds_secret(objections), note="Dropped a patch that holds a secret."
         )
-    if leaks := await _secrets_in_history(context, draft):
+    if leaks := await secrets_in_history(context, draft):
         note = "Dropped commits of which one holds a secret."
         return Done("withheld", messages.holds_secret(leaks), note=note)
     if barrier:
@@ -132,7 +136,7 @@ async def held_back(context: Context, draft: Draft, verdict: Verdict, barrier: s
     return await _pretend(context, draft) if context.repository.shadow else None
 
 
-async def _secrets_in_history(context: Context, draft: Draft) -> str:
+async def secrets_in_history(context: Context, draft: Draft) -> str:
     """A secret that one commit adds and a later one removes is in no patch of the whole, yet is pushed."""
     if draft.merges or not draft.in_context:
         return ""
@@ -146,20 +150,28 @@ async def _secrets_in_history(context: Context, draft: Draft) -> str:
 
 
 async def _wait_for(context: Context, offer: Offer, headline: str) -> Done | Wait:
-    deadline = context.run.since + GATE_SECONDS
+    """A short run's patch is dropped when nobody can or does decide. A long run's is too costly for that."""
+    deadline, long = context.run.since + GATE_SECONDS, context.root.workflow.long
     if context.now() >= deadline:
+        if long:
+            raise NeedsPerson(f"Nobody said `{offer.verb}` or `deny` to my patch in a week.")
         return Done("withheld", messages.expired(offer.verb), note="Dropped a patch after a week.")
-    if open_offer(context.root) == offer:
+    if (showing := open_offer(context.root)) and (showing.digest, showing.verb) == (offer.digest, offer.verb):
         return Wait(deadline)
+    patch = await context.services.records.blob(offer.digest)
     if not (context.subject.number or context.subject.apart):
         why = "a branch has no thread to show it in"
     else:
-        why = await asyncio.to_thread(why_unreadable, await context.services.records.blob(offer.digest))
+        why = await asyncio.to_thread(why_hidden if long else why_unreadable, patch)
     if why:
         status = messages.cannot_offer(headline, offer.verb, why)
         return Done("withheld", status, note=f"Dropped a patch that needs `{offer.verb}`, as {why}.")
+    status = messages.offered(headline, offer.verb, offer.digest)
+    if long and not is_local(context) and len(await asyncio.to_thread(legible, patch)) > MAX_SHOWN_CHARS:
+        offer = replace(offer, by_comment=False)
+        status = messages.offered_on_page(headline, where_to_read(context), offer.digest)
     note = f"Waiting for a maintainer to {offer.verb} patch {offer.digest[:12]}."
-    return Wait(deadline, offer, messages.offered(headline, offer.verb, offer.digest), note=note)
+    return Wait(deadline, offer, status, note=note)
 
 
 async def _pretend(context: Context, draft: Draft) -> Done:

@@ -60,11 +60,14 @@ async def standing(context: Context) -> str:
 
 def _not_all_shown(context: Context, why: str, patch: str) -> str:
     identity = f", with the patch whose SHA-256 is {code(patch)}" * bool(patch)
-    page = page_link(context, "the dashboard") or "the dashboard"
     return (
         f"**This comment does not show everything**, as {why}. Your decision covers the whole{identity}. "
-        f"Read it first in {page}, under run {code(context.root.id)}."
+        f"Read it first in {where_to_read(context)}."
     )
+
+
+def where_to_read(context: Context) -> str:
+    return f"{page_link(context, 'the dashboard') or 'the dashboard'}, under run {code(context.root.id)}"
 
 
 def _how_to_decide(offer: Offer) -> str:

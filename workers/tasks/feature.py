@@ -1,6 +1,5 @@
 from workers.feature import Feature
 from workers.tasks.fixing import fix_blockers
-from workers.tasks.implementing import assign_tasks, commit_tasks, implement_task
 from workers.tasks.plans import (
     begin_tasks,
     conclude_tasks,
@@ -10,13 +9,14 @@ from workers.tasks.plans import (
     verify_tasks,
 )
 from workers.tasks.reviewing import plan_reviewers, review_draft
+from workers.tasks.scheduling import work_on_tasks
 from workers.tasks.verdicts import verify_draft, weigh_reviews
 
 TASKS = Feature(
     "workers.tasks",
     [
         *(read_tasks, begin_tasks, verify_tasks, describe_tasks, conclude_tasks, report_tasks),
-        *(assign_tasks, implement_task, commit_tasks),
+        work_on_tasks,
         *(plan_reviewers, review_draft, weigh_reviews, fix_blockers, verify_draft),
     ],
 )

@@ -36,14 +36,16 @@ def in_order(tasks: Sequence[Task]) -> list[Task]:
     return ordered
 
 
-def next_wave(tasks: Sequence[Task], done: Collection[str], alone: Collection[str]) -> list[Task]:
-    """No task overtakes an earlier one whose surface it shares."""
+def next_wave(
+    tasks: Sequence[Task], done: Collection[str], alone: Collection[str], begun: Collection[str] = ()
+) -> list[Task]:
+    """What can start beside the tasks that are `begun`. None overtakes an earlier one on its surface."""
     pending = [task for task in in_order(tasks) if task.title not in done]
     if again := [task for task in pending if task.title in alone]:
-        return again[:1]
+        return [] if begun else again[:1]
     wave: list[Task] = []
     for place, task in enumerate(pending):
-        ready = all(title in done for title in task.depends_on)
+        ready = task.title not in begun and all(title in done for title in task.depends_on)
         if ready and not any(overlap(task.surface, earlier.surface) for earlier in pending[:place]):
             wave.append(task)
         if len(wave) == MAX_AT_ONCE:
@@ -52,7 +54,7 @@ def next_wave(tasks: Sequence[Task], done: Collection[str], alone: Collection[st
 
 
 def waves(tasks: Sequence[Task]) -> list[list[Task]]:
-    """As they will be if no patches collide."""
+    """As they will be if all tasks take equally long, and no patches collide."""
     planned: list[list[Task]] = []
     while wave := next_wave(tasks, {task.title for wave in planned for task in wave}, ()):
         planned.append(wave)

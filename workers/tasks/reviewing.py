@@ -26,6 +26,12 @@ from workers.tasks.risk import QUICK, reviewers, swarm_for
 from workers.tasks.values import MorePasses, ReviewLoop, ReviewRules
 
 CALLS_PER_GRANTED_PASS = 2
+# With no example of the JSON, which an agent that echoed its prompt would give back as a clean review.
+ANSWER = "Answer with the JSON object even if you find nothing: prose alone does not count as a review."
+NOT_UNDERSTOOD = (
+    "The reviewer did not answer with the JSON object that I asked for, "
+    'which is `{"findings": []}` when nothing is wrong.'
+)
 RECHECK = (
     "Blockers from the last round, with the fixer's answers. Report again each one that the code still has. "
     "Under `fixed`, list those that it no longer has, or that the fixer has shown to be wrong"
@@ -74,7 +80,7 @@ async def plan_reviewers(context: Context, arguments: Arguments) -> Done:
     if rules.calls is not None:
         left = rules.calls + CALLS_PER_GRANTED_PASS * (loop.allowed - rules.passes) - loop.calls
         if len(packs) > left:
-            packs, doubt = packs[:left], f"{counted(rules.calls, 'reviewer call')} cannot cover the change."
+            packs, doubt = packs[:left], _too_large(rules.calls)
         # Each pass that may follow needs a call to recheck it.
         names = names[: max(1, (left - (loop.allowed - loop.passes)) // max(1, len(packs)))]
     briefs = [await _brief(context, loop, name, own, packs, share) for name in names for own in packs]
@@ -82,6 +88,12 @@ async def plan_reviewers(context: Context, arguments: Arguments) -> Done:
     loop = replace(loop, calls=loop.calls + len(briefs), reviewers=ran, doubt=doubt)
     note = f"Reviewing {counted(len(files), 'file')}: {', '.join(names)}." if briefs else ""
     return Done("done", loop, *briefs, note=note)
+
+
+def _too_large(calls: int) -> str:
+    return (
+        f"{counted(calls, 'reviewer call')} cannot cover the change. Split it, or raise `review.turn_chars`."
+    )
 
 
 def _next_round(context: Context) -> ReviewLoop:
@@ -107,7 +119,9 @@ async def change_under_review(context: Context) -> list[FileDiff]:
 async def _to_read(context: Context, loop: ReviewLoop) -> list[FileDiff]:
     """After a full reading, only the files that have changed since, and those of the blockers."""
     selection, tip = Selection(context.config), current_commit(context)
-    files = [file for file in await change_under_review(context) if not selection.why_left_out(file)]
+    every = await change_under_review(context)
+    # Lock files and the like are left out, but never so that nobody reads the change at all.
+    files = [file for file in every if not selection.why_left_out(file)] or every
     if not loop.read:
         return files
     changed = {file.path for file in await (await context.code.clone()).diff(loop.read, tip)}
@@ -142,6 +156,7 @@ async def _brief(
     rules = rules_of(context)
     prompt = paragraphs(
         f"## Your part in this review: {reviewer}\n\n{reviewers()[reviewer].focus}",
+        ANSWER,
         section("What the change is meant to do", cut_middle(paragraphs(rules.goal, rules.hints), share)),
         section(RECHECK, cut_middle("\n".join(rows), share)),
         *own.sections,
@@ -158,6 +173,7 @@ async def review_draft(context: Context, arguments: Arguments) -> Done:
     result = await FIND.put(context, prompt, brief.paths, Choice(rules.agent, rules.model))
     answer = reliable(result)
     if isinstance(answer, str):
+        answer = answer if result.truncated else NOT_UNDERSTOOD
         said = f" It said: {last_words(result.text)}" if result.answer is None and result.text.strip() else ""
         return Done("done", Opinion(brief.round, problem=answer + said), note=f"{brief.reviewer}: {answer}")
     files = {file.path: file for file in await change_under_review(context)}

@@ -49,6 +49,21 @@ class TaskCommit(Value):
     summary: str = ""
 
 
+class TaskResult(Value):
+    """One task's work, as a commit that follows `start`."""
+
+    title: str
+    start: str
+    commit: str = ""
+    bundle: str = ""
+    """Made only if the result has to wait for its turn."""
+    summary: str = ""
+    blocker: str = ""
+    notes: tuple[str, ...] = ()
+    unrun: tuple[str, ...] = ()
+    """Its own command, if that could not start."""
+
+
 class Implemented(Value):
     """How far the latest task list has come."""
 
@@ -60,6 +75,10 @@ class Implemented(Value):
     blocker: str = ""
     """Markdown, as are the notes."""
     notes: tuple[str, ...] = ()
+    finished: tuple[TaskResult, ...] = ()
+    """Work that waits for an earlier task, so that the commits keep the list's order."""
+    unrun: tuple[str, ...] = ()
+    """Tasks' own commands that could not start. The final verify tries them again."""
 
 
 class ReviewRules(Value):

@@ -14,7 +14,7 @@ from workers.steps.checkout import current_commit
 from workers.steps.checks import Checked, project_checks, run_checks
 from workers.steps.report import counted
 from workers.tasks.reviewing import Opinion, rules_of
-from workers.tasks.values import Evidence, ReviewLoop, ReviewRules
+from workers.tasks.values import Evidence, Implemented, ReviewLoop, ReviewRules
 
 MAX_NITS = 50
 
@@ -66,9 +66,10 @@ def _may_fix(loop: ReviewLoop) -> bool:
     return loop.passes < loop.allowed and not _stuck(loop)
 
 
-async def gather_evidence(context: Context, *, again: bool = False) -> Evidence:
+async def gather_evidence(context: Context, more: Sequence[str] = (), *, again: bool = False) -> Evidence:
     commands, tip = rules_of(context).verify, current_commit(context)
     checks = await project_checks(context) if commands is None else [Check("verify", one) for one in commands]
+    checks = [*checks, *(Check("verify", one) for one in dict.fromkeys(more) if one not in (commands or ()))]
     results = await run_checks(context, tip, checks, again=again)
     return Evidence(tip, await (await context.code.clone()).tree(tip), tuple(results))
 
@@ -80,7 +81,8 @@ def evidence_note(evidence: Evidence) -> str:
 @action("verify-draft", "clean", "blocked", "failing", slow=True)
 async def verify_draft(context: Context, arguments: Arguments) -> Done:
     """Runs the verify commands on the draft. Inside the review loop, it also gives the loop's verdict."""
-    loop, evidence = context.latest(ReviewLoop), await gather_evidence(context)
+    loop, work = context.latest(ReviewLoop), context.latest(Implemented) or Implemented()
+    evidence = await gather_evidence(context, work.unrun)
     if loop is None or loop.clean or loop.reason or loop.rules != len(context.all(ReviewRules)):
         states = {one.state for one in evidence.results}
         outcome = "failing" if "failed" in states else "blocked" if "not run" in states else "clean"

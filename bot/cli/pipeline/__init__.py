@@ -41,7 +41,7 @@ def start(
 
 @pipeline.command(name="list")
 def list_pipelines(*, json: Json = False, env_file: EnvFile = None) -> None:
-    """List the pipelines that were started here, newest first."""
+    """List the pipelines that were started here, and the service's, newest first."""
     from bot.cli.pipeline.showing import print_list
 
     print_list(json, env_file)

@@ -4,7 +4,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from bot.cli.local.documents import fail
 from bot.cli.local.stored import read_history
+from bot.cli.pipeline.served import read_served, served_run, where_to_steer
 from pipeline_worker.engine.run import Run
 from pipeline_worker.errors import BadInput
 from pipeline_worker.settings import Settings
@@ -42,4 +44,6 @@ async def choose(history: History, id: str) -> Run:
 
 
 def chosen(id: str, json: bool, env_file: Path | None) -> Run:
+    if id and (served := read_served(env_file, lambda storage: served_run(storage, id))):
+        fail(BadInput(where_to_steer(served)), json=json)
     return read_history(lambda history, _: choose(history, id), env_file, json=json)
