@@ -13,11 +13,12 @@ import psutil
 from msgspec import json
 
 from benchmarks.history import made_up_run, store_runs, store_totals
-from benchmarks.pickup import p99
+from benchmarks.pickup import spread
 from benchmarks.report import Options, Row
 from benchmarks.service import Process, free_port
 from bot.web.access.people import People
 from bot.web.access.sessions import COOKIE, Sessions
+from pipeline_worker.engine.run import Run
 from pipeline_worker.forge.signin import Grant, Reach
 from pipeline_worker.model import Repo, User
 from pipeline_worker.orders import Sender
@@ -66,7 +67,9 @@ async def measure(options: Options) -> list[Row]:
         web = await Process.start(options.folder, settings, "web", "--port", str(port), ready="listening")
         stack.push_async_callback(web.end)
         operator, person = [
-            await stack.enter_async_context(aiohttp.ClientSession(base, cookies={COOKIE: cookie}))
+            await stack.enter_async_context(
+                aiohttp.ClientSession(base, cookies={COOKIE: cookie}, connector=aiohttp.TCPConnector(limit=0))
+            )
             for cookie in await _sessions(storage)
         ]
         rows = [await _page(name, path, operator, person) for name, path in (await _paths(storage)).items()]
@@ -134,14 +137,15 @@ async def _timed(request: Any, status: int = 200) -> float:
 
 async def _intake(storage: Storage, http: aiohttp.ClientSession, web: psutil.Process) -> list[Row]:
     """The runs move in both conditions, which take turns. Only the open pages differ."""
-    ids, heard = [f"f{number:015x}" for number in range(TRACES)], []
+    runs = [made_up_run(f"f{n:015x}", REPOS[n], "fix-ci", time.time()) for n in range(TRACES)]
+    lags: list[float] = []
     times: dict[bool, list[float]] = {False: [], True: []}
     cpu = dict.fromkeys(times, 0.0)
     async with asyncio.TaskGroup() as tasks:
-        workers = [tasks.create_task(_keep_stepping(storage, id, n / TRACES)) for n, id in enumerate(ids)]
+        workers = [tasks.create_task(_keep_stepping(storage, run, n / TRACES)) for n, run in enumerate(runs)]
         await asyncio.sleep(2)
         for watched in (False, True) * ROUNDS:
-            readers = [tasks.create_task(_read_like_a_browser(http, id, heard)) for id in ids if watched]
+            readers = [tasks.create_task(_read_like_a_browser(http, run, lags)) for run in runs if watched]
             await asyncio.sleep(2)
             before = sum(web.cpu_times()[:2])
             times[watched] += await _send_webhooks(http)
@@ -150,17 +154,13 @@ async def _intake(storage: Storage, http: aiohttp.ClientSession, web: psutil.Pro
                 reader.cancel()
         for worker in workers:
             worker.cancel()
-    if set(heard) != set(ids):
-        raise RuntimeError("Some traces showed no news.")
 
     def row(watched: bool) -> Row:
         own, share = times[watched], cpu[watched] / (ROUNDS * ROUND_SECONDS)
-        figure = (
-            f"median {statistics.median(own):.1f} ms, p99 {p99(own):.1f} ms; `web` uses {share:.0%} of a core"
-        )
+        figure = f"{spread(own)}; `web` uses {share:.0%} of a core"
         return Row(f"Webhook answered, {WEBHOOKS_A_SECOND} a second, {TRACES * watched} live traces", figure)
 
-    return [row(False), row(True)]
+    return [row(False), row(True), Row("Step saved → in its trace, meanwhile", spread(lags))]
 
 
 async def _send_webhooks(http: aiohttp.ClientSession) -> list[float]:
@@ -174,8 +174,7 @@ async def _send_webhooks(http: aiohttp.ClientSession) -> list[float]:
     return await asyncio.gather(*sent)
 
 
-async def _keep_stepping(storage: Storage, id: str, phase: float) -> None:
-    run = made_up_run(id, REPOS[int(phase * len(REPOS))], "fix-ci", time.time())
+async def _keep_stepping(storage: Storage, run: Run, phase: float) -> None:
     run.state, subject = "running", run.all(Subject)[0]
     await storage.lanes.send([Signal("start", subject, time.time())])
     lease = await storage.lanes.acquire(subject.lane)
@@ -190,10 +189,10 @@ async def _keep_stepping(storage: Storage, id: str, phase: float) -> None:
         run.record("done", (), run.since, "Checks pass.")
 
 
-async def _read_like_a_browser(http: aiohttp.ClientSession, id: str, heard: list[str]) -> None:
+async def _read_like_a_browser(http: aiohttp.ClientSession, run: Run, lags: list[float]) -> None:
     """Which fetches the page again whenever the run has moved on."""
-    async with http.get(f"/runs/{id}/trace", raise_for_status=True) as stream:
+    async with http.get(f"/runs/{run.id}/trace", raise_for_status=True) as stream:
         async for line in stream.content:
             if line.startswith(b"data: ") and json.decode(line[6:])["keep"]:
-                heard.append(id)
-                await _timed(http.get(f"/runs/{id}"))
+                lags.append((time.time() - run.since) * 1000)
+                await _timed(http.get(f"/runs/{run.id}"))

@@ -4,9 +4,10 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+import structlog
 from aiohttp import web
 from redis import RedisError
 
@@ -14,10 +15,12 @@ from bot.web.pages.trace import Trace, stamp_of
 from pipeline_worker.errors import RetryLater
 from pipeline_worker.store.runs import Runs
 
+log = structlog.get_logger()
+
 ROUND_SECONDS = 0.4
 SHARE = 0.03
-"""Of the process's time. With more to watch, traces lag, and webhooks do not."""
-MAX_REST_SECONDS = 0.1
+"""Of the process's time that it aims to take. With more to watch, traces lag, and webhooks do not."""
+MAX_REST_SECONDS = 0.05
 MAX_STREAMS = 500
 MAX_FOR_A_PERSON = 100
 
@@ -75,8 +78,14 @@ class Watcher:
             next_round = time.monotonic() + ROUND_SECONDS
             for id, watch in list(self._watches.items()):
                 began = time.thread_time()
-                with suppress(RedisError, OSError):  # the next round tries again
+                try:
                     await self._look(id, watch)
+                except (RedisError, OSError):
+                    pass  # the next round tries again
+                except Exception as error:  # one run that cannot be read must not end the others' traces
+                    log.error("could not follow a run", run=id, exc_info=error)
+                    watch.gone = True
+                    watch.announce()
                 # That includes whatever else the loop did meanwhile, so a busy receiver makes us rest longer.
                 await asyncio.sleep(min((time.thread_time() - began) / SHARE, MAX_REST_SECONDS))
             await asyncio.sleep(max(next_round - time.monotonic(), 0))
