@@ -20,6 +20,8 @@ NAMES = (
     "tasks",
     "distill",
     "guard",
+    "crashes",
+    "soak",
     "tui",
     "workflows",
     "ship",

@@ -6,7 +6,7 @@ import signal
 import socket
 import sys
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,6 +25,7 @@ from pipeline_worker.store.redis import redis_storage
 
 FORGES: tuple[ForgeName, ...] = ("github", "gitlab")
 LATENCY = 0.1
+SETTLING_SECONDS = 900
 COMMAND = Path(sys.executable).with_name("pipeline-worker")
 
 
@@ -54,15 +55,24 @@ class Process:
     log: Path
 
     @classmethod
-    async def start(cls, folder: Path, settings: dict[str, str], *arguments: str, ready: str) -> "Process":
-        """With nothing of this machine's environment but PATH. Returns once it has printed `ready`."""
+    async def start(
+        cls, folder: Path, settings: dict[str, str], *arguments: str, ready: str, through: Sequence[str] = ()
+    ) -> "Process":
+        """With nothing of this machine's environment but PATH. Returns once it has printed `ready`.
+
+        `through` is a command that ends by becoming the one that follows it.
+        """
         log = folder / f"{arguments[0]}-{time.monotonic_ns()}.log"
         environment = {"PATH": os.environ["PATH"], "HOME": str(folder / "home"), **settings}
         with log.open("wb") as sink:
             handle = await asyncio.create_subprocess_exec(
-                COMMAND, *arguments, env=environment, cwd=folder, stdout=sink, stderr=sink
+                *through, COMMAND, *arguments, env=environment, cwd=folder, stdout=sink, stderr=sink
             )
-        await until(lambda: ready in log.read_text() or handle.returncode is not None)
+        try:
+            await until(lambda: ready in log.read_text() or handle.returncode is not None)
+        except BaseException:
+            handle.kill()
+            raise
         if handle.returncode is not None:
             raise RuntimeError(log.read_text())
         return cls(handle, log)
@@ -109,13 +119,18 @@ class Served:
             repo.grant(user, "write")
         return repo
 
+    async def crash(self) -> None:
+        """`kill -9` the worker, and start another."""
+        await self.workers.pop().end(signal.SIGKILL)
+        await self.add_worker()
+
     async def settle(self) -> None:
         lanes = self.lanes
-        await until(lambda: is_quiet(self.forge, lanes))
+        await until(lambda: is_quiet(self.forge, lanes), SETTLING_SECONDS)
 
 
 @asynccontextmanager
-async def served(name: ForgeName, folder: Path) -> AsyncIterator[Served]:
+async def served(name: ForgeName, folder: Path, **variables: str) -> AsyncIterator[Served]:
     """The first job on a repository fills its cache, so leave that one out of a figure."""
     folder = folder / f"served-{time.monotonic_ns()}"
     folder.mkdir()
@@ -123,7 +138,7 @@ async def served(name: ForgeName, folder: Path) -> AsyncIterator[Served]:
         forge = await stack.enter_async_context(simulate(name, folder))
         model = await stack.enter_async_context(scripted_model())
         url = await stack.enter_async_context(embedded_redis(folder / "redis"))
-        settings = forge.environment() | model.environment()
+        settings = forge.environment() | model.environment() | variables
         settings |= {"PIPELINE_WORKER_REDIS_URL": url, "PIPELINE_WORKER_DATA_DIR": str(folder / "data")}
         settings["PIPELINE_WORKER_SANDBOX__SETUP_HOSTS"] = "[]"
         service = Served(forge, model, connect(url), folder, settings, stack)

@@ -3,7 +3,7 @@
 import asyncio
 import gc
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
 from bot.web.server import listening
@@ -17,8 +17,10 @@ from pipeline_worker.store.embedded import embedded_redis
 from workers.polling.poller import Poller
 from workers.queue.worker import run_worker
 from workers.services import Services, open_services
+from workers.upkeep.catch_up.rounds import keep_caught_up
 from workers.upkeep.chores import keep_enrolled
 
+BEGINNING_SECONDS = 2
 CREDENTIALS = {
     "github": "PIPELINE_WORKER_GITHUB__APP_ID and PIPELINE_WORKER_GITHUB__PRIVATE_KEY",
     "gitlab": "PIPELINE_WORKER_GITLAB__TOKEN",
@@ -66,7 +68,17 @@ async def work(
             forges = forges or poller.problems
             tasks.create_task(poller.keep_polling())
         tasks.create_task(keep_enrolled(services))
+        await _begin_catching_up(services, tasks)
         announce([redis, *forges] if redis else forges)
+
+
+async def _begin_catching_up(services: Services, tasks: asyncio.TaskGroup) -> None:
+    """A first start ignores history, so it is given a moment to note where that ends before we are ready."""
+    begun = asyncio.Event()
+    tasks.create_task(keep_caught_up(services, begun))
+    with suppress(TimeoutError):
+        async with asyncio.timeout(BEGINNING_SECONDS):
+            await begun.wait()
 
 
 async def worker_needs(services: Services) -> list[str]:

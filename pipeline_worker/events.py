@@ -59,3 +59,5 @@ class Event(Value):
     """Logins, or `org/team` names, that this event asked (or asked again) for a review."""
     removed: tuple[int, ...] | None = ()
     """For `installation`: ids of the repositories taken out of it; None for all of them."""
+    missed_since: float = 0
+    """Set if catching up found it: the earliest that its webhook could have come."""

@@ -5,18 +5,28 @@ import signal
 from collections.abc import Coroutine
 from typing import Any
 
-TIDYING_SECONDS = 7
-"""Container runtimes kill after ten."""
+from pipeline_worker.stopping import Finisher, finishers
+
+TIDYING_SECONDS = 4
+"""Container runtimes kill after ten, and `worker.finish_seconds` has had five of them."""
 
 
 async def until_stopped(work: Coroutine[Any, Any, None]) -> bool:
-    """Ctrl-C or SIGTERM cancels the work, and lets it tidy up. Gives whether it ran to its end."""
+    """Ctrl-C or SIGTERM cancels the work, and lets it tidy up. Gives whether it ran to its end.
+
+    SIGTERM first lets it finish what is in hand, until any further signal.
+    """
+    finishers.set(asked := list[Finisher]())
     task, loop = asyncio.create_task(work), asyncio.get_running_loop()
-    stopping, own = asyncio.Event(), asyncio.all_tasks()
+    news, own = asyncio.Queue[object](), asyncio.all_tasks()
     for stop_signal in (signal.SIGINT, signal.SIGTERM):
-        loop.add_signal_handler(stop_signal, stopping.set)
-    task.add_done_callback(lambda _: stopping.set())
-    await stopping.wait()
+        loop.add_signal_handler(stop_signal, news.put_nowait, stop_signal)
+    task.add_done_callback(news.put_nowait)
+    if await news.get() == signal.SIGTERM:
+        finishing = asyncio.gather(*(finish() for finish in asked))
+        finishing.add_done_callback(news.put_nowait)
+        await news.get()
+        finishing.cancel()
     task.cancel()
     await asyncio.wait([task], timeout=TIDYING_SECONDS)
     # Tidying can wait for a Redis that is away. Leases lapse without it.

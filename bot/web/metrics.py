@@ -92,6 +92,7 @@ class Reading:
             (Gauge, "workers", "", {"": self.workers}, "Workers heard from in the last 30 s."),
             (Gauge, "rate_limit_remaining", "forge", self.requests_left, "The least left of any limit."),
             (Gauge, "cost_today_dollars", "", {"": self.dollars_today}, "Spent since midnight UTC."),
+            (Counter, "events_set_aside", "", {"": self.totals.get("set-aside", 0)}, "Events given up on."),
             (Counter, "runs", "outcome workflow", self._under("runs:"), "Runs that have ended."),
             (Counter, "cost_dollars", "workflow", self._under("dollars:"), "What ended runs cost."),
             (Counter, "tokens", "workflow", self._under("tokens:"), "Tokens that ended runs used."),

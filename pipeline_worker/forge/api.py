@@ -12,6 +12,7 @@ import msgspec
 import stamina
 
 from pipeline_worker.errors import NeedsPerson, NotFound, Refused, RetryLater, Superseded
+from pipeline_worker.fence import pass_fence
 from pipeline_worker.forge.bodies import LogEnds, WholeBody
 from pipeline_worker.forge.throttle import Quota, Throttle
 from pipeline_worker.model import Change
@@ -164,6 +165,7 @@ class Api(ABC):
     async def call(self, request: Request, tolerate: Collection[int] = ()) -> Answer:
         """A success, or a refusal whose status the caller knows how to read. Only reads are retried."""
         if request.budget == "write":
+            await pass_fence()
             return await self._attempt(request, tolerate)
         return await self.call_retrying(request, tolerate)
 

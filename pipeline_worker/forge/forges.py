@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Collection
-from typing import Protocol, Self
+from typing import TYPE_CHECKING, Protocol, Self, cast
 
 from pydantic import SecretStr
 
@@ -17,6 +17,10 @@ from pipeline_worker.model import ForgeName, Repo
 from pipeline_worker.settings import Settings
 from pipeline_worker.settings.patterns import matches
 from pipeline_worker.settings.repository import RepoAccess
+
+if TYPE_CHECKING:
+    from pipeline_worker.forge.github.missed import DeliveryLog
+    from pipeline_worker.forge.github.service import GitHub
 
 NAMES: tuple[ForgeName, ...] = ("github", "gitlab")
 TOKEN_PREFIXES = {"github": ("ghp_", "gho_", "ghu_", "ghs_", "github_pat_"), "gitlab": ("gl",)}
@@ -140,6 +144,11 @@ class Forges:
     async def poll(self, repo: Repo, cursor: Cursor | None) -> Polled:
         """What has happened since `cursor`. With none, it only notes how things stand."""
         return await self._service(repo.forge, repo.path).poll(repo, cursor, self._clock())
+
+    def delivery_log(self) -> "DeliveryLog | None":
+        """Only a GitHub App has one for all its repositories."""
+        github = cast("GitHub | None", self._services.get(("github", None)))
+        return github.delivery_log() if github else None
 
     def quota(self, repo: Repo) -> Quota | None:
         """What is left of the rate limit that this repository's requests count against."""

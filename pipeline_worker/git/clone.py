@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
 from pipeline_worker.errors import BadInput, NeedsPerson
+from pipeline_worker.fence import pass_fence
 from pipeline_worker.git import transport
 from pipeline_worker.git.diff import (
     ABSENT,
@@ -206,6 +207,7 @@ class Clone:
         git = await self.objects.having(commit, expected or commit)
         if expected and not await self.is_ancestor(expected, commit):
             raise BadInput(f"Pushing {commit[:12]} would drop commits from {branch}. Build on its head.")
+        await pass_fence()
         await transport.push(git, self.objects.remote, commit, branch, expected)
 
     async def _commit(self, tree: str, parents: Sequence[str], message: str, name: str, email: str) -> str:

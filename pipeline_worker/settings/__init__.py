@@ -11,7 +11,7 @@ from pipeline_worker.settings.dashboard import DashboardSettings
 from pipeline_worker.settings.forges import GitHubSettings, GitLabSettings, Token
 from pipeline_worker.settings.limits import Limits, Retention, WorkerSettings
 from pipeline_worker.settings.local import LocalSettings
-from pipeline_worker.settings.polling import PollSettings
+from pipeline_worker.settings.polling import CatchUpSettings, PollSettings
 from pipeline_worker.settings.repository import Repositories
 from pipeline_worker.settings.sandbox import SandboxSettings
 
@@ -43,6 +43,7 @@ class Settings(BaseSettings):
     retention: Retention = Retention()
     repositories: Repositories = Repositories()
     poll: PollSettings = PollSettings()
+    catch_up: CatchUpSettings = CatchUpSettings()
     local: LocalSettings = LocalSettings()
     dashboard: DashboardSettings = DashboardSettings()
     shadow: bool = Field(False, description="Do everything, write nothing, and record what would be written.")

@@ -25,6 +25,7 @@ class WorkerSettings(Section):
     long_jobs: int = Field(6, ge=1, description="Issues and other long work in hand at once, in all.")
     long_jobs_per_repository: int = Field(3, ge=1, description="The same for one repository.")
     lease_seconds: float = Field(15, ge=1, description="How long a silent worker keeps a branch.")
+    finish_seconds: float = Field(5, ge=0, description="How long the steps in hand may go on after SIGTERM.")
 
 
 class Retention(Section):

@@ -1,4 +1,4 @@
-"""Events by polling, for a service with no public address."""
+"""Asking the forge for events: all of them, with no public address, or those whose webhooks were lost."""
 
 import re
 from typing import Annotated, Self
@@ -14,6 +14,11 @@ def _words(value: object) -> object:
 
 # The `str` lets a variable hold plain words, where a list alone would have to be JSON.
 Words = Annotated[list[str] | str, BeforeValidator(_words)]
+
+
+class CatchUpSettings(Section):
+    enabled: bool = Field(True, description="Have workers look for the webhooks that never arrived.")
+    seconds: float = Field(60, ge=1, le=86400, description="The time between looks.")
 
 
 class PollSettings(Section):

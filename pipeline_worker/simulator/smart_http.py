@@ -46,6 +46,8 @@ def find_work(forge: SimulatedForge, request: Request, body: bytes) -> Callable[
     # Before a large push, git tries its credentials with an empty one.
     listing_only = listing or body == FLUSH
     request.action = "list_refs" if listing_only else "fetch" if service == "git-upload-pack" else "push"
+    if request.action == "push":
+        request.refs = tuple(map(os.fsdecode, re.findall(rb"refs/[^\s\0]+", body.partition(b"PACK")[0])))
     return partial(_serve, forge, request, unquote(match[1]), service, None if listing else body)
 
 

@@ -2,10 +2,14 @@
 
 import asyncio
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pipeline_worker.simulator.accounts import Account
+
+What = str | Callable[["Request"], bool]
+"""An action, a regular expression that is looked for in `METHOD /path`, or a test."""
 
 
 @dataclass(eq=False)
@@ -20,6 +24,8 @@ class Request:
     kind: Literal["rest", "graphql", "git", "download"] = "rest"
     action: str = ""
     """What it does, in the same word on both forges: `comment`, `push`, `approve` and so on."""
+    refs: tuple[str, ...] = ()
+    """Those that a push names."""
     json: Any = field(default=None, repr=False)
     user: Account | None = field(default=None, repr=False)
     status: int = 0
@@ -32,14 +38,22 @@ class Request:
     def __str__(self) -> str:
         return f"{self.method} {self.path}"
 
-    def matches(self, what: str) -> bool:
-        """`what` is an action, or else a regular expression that is looked for in `METHOD /path`."""
+    @property
+    def writes(self) -> bool:
+        """Whether it asks for a change that people can see."""
+        if self.kind == "graphql":
+            return str(self.json.get("query")).lstrip().startswith("mutation")
+        return self.method != "GET" and self.action not in ("list_refs", "fetch", "token")
+
+    def matches(self, what: What) -> bool:
+        if callable(what):
+            return what(self)
         return what == self.action if re.fullmatch("[a-z_]+", what) else bool(re.search(what, str(self)))
 
 
 @dataclass(eq=False)
 class Fault:
-    what: str
+    what: What
     effect: Literal["status", "rate_limit", "drop", "hold", "hold_answer"]
     times: float
     skip: int = 0
@@ -66,26 +80,28 @@ class Traffic:
         self.unknown_requests: list[Request] = []
         self.faults: list[Fault] = []
 
-    def requests_for(self, what: str) -> list[Request]:
+    def requests_for(self, what: What) -> list[Request]:
         return [request for request in self.requests if request.matches(what)]
 
     def _inject(self, fault: Fault) -> Fault:
         self.faults.append(fault)
         return fault
 
-    def fail(self, what: str, status: int = 502, *, times: float = 1, skip: int = 0) -> Fault:
+    def fail(self, what: What, status: int = 502, *, times: float = 1, skip: int = 0) -> Fault:
         """Answer with an error and do nothing, after letting `skip` matching requests through."""
         return self._inject(Fault(what, "status", times, skip, status))
 
-    def rate_limit(self, what: str, retry_after: int | None = 1, *, times: float = 1, skip: int = 0) -> Fault:
+    def rate_limit(
+        self, what: What, retry_after: int | None = 1, *, times: float = 1, skip: int = 0
+    ) -> Fault:
         """Without `retry_after`, GitHub's primary limit is spent, and GitLab names no time."""
         return self._inject(Fault(what, "rate_limit", times, skip, retry_after=retry_after))
 
-    def drop_answer(self, what: str, *, times: float = 1, skip: int = 0) -> Fault:
+    def drop_answer(self, what: What, *, times: float = 1, skip: int = 0) -> Fault:
         """Do the work, then close the connection without answering."""
         return self._inject(Fault(what, "drop", times, skip))
 
-    def hold(self, what: str, *, after: bool = False, times: float = 1, skip: int = 0) -> Fault:
+    def hold(self, what: What, *, after: bool = False, times: float = 1, skip: int = 0) -> Fault:
         """Keep a request waiting until `release`: before its work is done, or `after`."""
         return self._inject(Fault(what, "hold_answer" if after else "hold", times, skip))
 

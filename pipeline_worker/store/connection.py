@@ -14,6 +14,7 @@ from redis.backoff import ExponentialBackoff
 from pipeline_worker.errors import BadInput
 from pipeline_worker.network import authorities_file, has_private_authorities
 from pipeline_worker.store.jobs import ROUTING_QUEUE, deserialize, serialize
+from pipeline_worker.store.silence import impatient
 
 RESTART_RETRIES = 120  # about two minutes
 CHECK_SECONDS = 5
@@ -40,6 +41,7 @@ def connect(url: str, *, retries: int = RESTART_RETRIES) -> ArqRedis:
             "The Redis URL is not valid. Write redis://[USER:PASSWORD@]HOST[:PORT][/NUMBER], the same with "
             "rediss:// for TLS, or unix:///PATH, and percent-encode any / ? # or @ in the password."
         ) from None
+    pool.connection_class = impatient(pool.connection_class)
     client = ArqRedis(
         pool, job_serializer=serialize, job_deserializer=deserialize, default_queue_name=ROUTING_QUEUE
     )

@@ -94,10 +94,7 @@ class Poller:
     async def _poll(self, watched: Watched) -> int:
         services = self._services
         repo = watched.repo = watched.repo or await self._find(watched.target)
-        if (quota := services.forges.quota(repo)) and quota.left < quota.size * RESERVE:
-            raise RetryLater(
-                f"The last {quota.left} requests of the rate limit are kept for runs.", quota.seconds
-            )
+        spare_requests(services, repo, RESERVE)
         key = f"pw:poll:1:{repo.key}"
         stored = await services.shelf.get(key)
         cursor = None if stored is None else msgspec.json.decode(stored, type=Cursor)
@@ -119,6 +116,14 @@ class Poller:
         if reason := await why_not_served(self._services.settings, self._services.forges.open(repo)):
             raise BadInput(f"{reason}.")
         return repo
+
+
+def spare_requests(services: Services, repo: Repo, share: float) -> None:
+    """Raises `RetryLater` while less than this share of the rate limit is left."""
+    if (quota := services.forges.quota(repo)) and quota.left < quota.size * share:
+        raise RetryLater(
+            f"The last {quota.left} requests of the rate limit are kept for runs.", quota.seconds
+        )
 
 
 @asynccontextmanager

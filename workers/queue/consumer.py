@@ -10,7 +10,7 @@ from typing import Any
 
 import structlog
 from arq import ArqRedis
-from arq.constants import in_progress_key_prefix
+from arq.constants import in_progress_key_prefix, retry_key_prefix
 from arq.worker import Worker, func
 from redis.exceptions import RedisError
 
@@ -21,7 +21,18 @@ log = structlog.get_logger()
 OUTAGES = (RedisError, ConnectionError)
 POLL_SECONDS = 1.0
 """For deferred jobs, and for announcements missed while Redis was away."""
+LISTEN_SECONDS = 30
 FOREVER = 10**9
+
+
+class ClaimLost(Exception):
+    """Another worker has taken the job up, as we were silent for too long."""
+
+
+async def confirm_claim(redis: ArqRedis, job: dict[str, Any]) -> None:
+    """arq counts each start of a job, and forgets the count when the job ends."""
+    if await redis.get(retry_key_prefix + job["job_id"]) != b"%d" % job["job_try"]:
+        raise ClaimLost(job["job_id"])
 
 
 async def every(seconds: float, chore: Callable[[], Awaitable[object]]) -> None:
@@ -71,6 +82,12 @@ class Consumer(Worker):
                         job.cancel()
                 await asyncio.wait([ended], timeout=0.1)
 
+    async def finish(self) -> None:
+        """Take no more jobs, and wait for those in hand."""
+        self.allow_pick_jobs = False
+        while busy := [task for task in self.tasks.values() if not task.done()]:
+            await asyncio.wait(busy)
+
     async def start_jobs(self, job_ids: list[bytes]) -> None:
         self.job_counter = sum(not task.done() for task in self.tasks.values())
         await super().start_jobs([id for id in job_ids if id.decode() not in self.tasks])
@@ -83,8 +100,11 @@ class Consumer(Worker):
         async with self.pool.pubsub() as announcements:
             await announcements.subscribe(self.queue_name)
             while True:
-                if await announcements.get_message(timeout=60):
-                    self._news.set()
+                if not await announcements.get_message(timeout=LISTEN_SECONDS):
+                    await announcements.ping()
+                    if not await announcements.get_message(timeout=LISTEN_SECONDS):
+                        raise TimeoutError
+                self._news.set()
 
     async def _start_due_jobs(self) -> None:
         while True:

@@ -12,8 +12,9 @@ from msgspec.structs import replace
 from pipeline_worker.engine.action import Action
 from pipeline_worker.engine.load import can_run
 from pipeline_worker.engine.run import OUTDATED, Run
-from pipeline_worker.engine.walk import Walker
+from pipeline_worker.engine.walk import MAX_RETRIES, Abandon, Walker
 from pipeline_worker.errors import Moot, NotNow, Problem, Superseded, cause_of
+from pipeline_worker.fence import fenced
 from pipeline_worker.store.lane import Signal
 from pipeline_worker.store.lanes import Lease, LeaseLost
 from pipeline_worker.store.runs import RunView
@@ -36,8 +37,16 @@ LINE_SECONDS = 3600
 PAUSED = "Left that alone: `{}` is paused here until a maintainer says `continue`."
 
 
+class _HandOn(Abandon):
+    pass
+
+
 class Shift:
-    def __init__(self, services: Services, catalogue: Catalogue, lease: Lease) -> None:
+    def __init__(
+        self, services: Services, catalogue: Catalogue, lease: Lease, leaving: asyncio.Event | None = None
+    ) -> None:
+        """Once `leaving` is set, the lane is handed on before its next slow step."""
+        self._leaving = leaving or asyncio.Event()
         self._services, self._catalogue, self._lease, self._lane = services, catalogue, lease, lease.lane
         self._walker = Walker(catalogue.actions, services.now, self._save, outages=OUTAGES, admit=self._admit)
         self._walking: Context | None = None
@@ -52,7 +61,8 @@ class Shift:
         try:
             async with asyncio.TaskGroup() as tasks:
                 background = [tasks.create_task(self._keep_lease()), tasks.create_task(self._watch_head())]
-                await self._work()
+                with fenced(self._lease.beat):
+                    await self._work()
                 for task in background:
                     task.cancel()
             await self._lease.release(self._lane.due)
@@ -77,9 +87,12 @@ class Shift:
             now = self._services.now()
             due = [run for run in self._lane.runs if run.due is not None and run.due <= now]
             if not due:
-                return
+                return None
             with structlog.contextvars.bound_contextvars(run=due[0].id):
-                await self._attend(due[0])
+                try:
+                    await self._attend(due[0])
+                except _HandOn:
+                    return await self._save()
 
     def _retire_outdated(self) -> None:
         for run in self._lane.runs:
@@ -93,6 +106,10 @@ class Shift:
         """What was in hand counts as tried, so that its writes look out for a duplicate."""
         for unreported in (run for run in self._lane.runs if run.report_at is not None):
             unreported.report_tries += 1
+            if self._lease.crashed and unreported.report_tries > MAX_RETRIES:
+                unreported.report_at = None
+                note = "Could not post my comment: my worker died each time."
+                unreported.record("unreported", (), self._services.now(), note)
         if run := next((run for run in self._lane.runs if run.state == "running"), None):
             run.retries += 1
             # A run that kills its worker, say by exhausting memory, must not go on to kill them all.
@@ -136,6 +153,9 @@ class Shift:
             if run.state == "parked" and run.wake_at <= now:
                 run.stop("Nobody asked me to go on for a month.", now)
             elif run.state == "running" or (run.state == "waiting" and run.wake_at <= now):
+                if run.state == "waiting":
+                    run.state = "running"
+                    await self._lease.save()  # or whoever takes over would not know that it was in hand
                 await self._walker.walk(run, partial(self._begin, run, open))
                 self._walking, self._untouched = None, False
             if run.ended and not matters(run):
@@ -164,6 +184,8 @@ class Shift:
         return context
 
     async def _admit(self, context: Context, action: Action[Context]) -> None:
+        if action.slow and self._leaving.is_set():
+            raise _HandOn
         for admit in self._catalogue.admissions:
             await admit(context, action)
         if action.slow and context.root.workflow.long:

@@ -6,6 +6,7 @@ from pipeline_worker.store.journal import Entry
 from pipeline_worker.store.lane import Signal
 from workers.services import Services
 
+FOUND = "Found by catching up. "
 NAMES = {
     "comment": "a comment",
     "pushed": "a push",
@@ -34,7 +35,7 @@ async def log_delivery(services: Services, event: Event, heard: list[Entry], sig
         event.delivery,
         event.repo,
         describe(event),
-        _outcome(event, decisions, starts),
+        FOUND * bool(event.missed_since) + _outcome(event, decisions, starts),
         number=next((entry.number for entry in decisions), event.number),
         issue=event.issue,
         actor=event.actor.login if event.actor else "",

@@ -16,7 +16,7 @@ from pipeline_worker.store.lane import Signal, Subject
 from workers.catalogue import FEATURES, Catalogue
 from workers.polling.authors import why_not_allowed
 from workers.polling.own_doing import persons_part
-from workers.queue.consumer import OUTAGES
+from workers.queue.consumer import OUTAGES, ClaimLost
 from workers.repository import Repository, why_not_served
 from workers.routing.commands import mentions_us
 from workers.routing.comments import route_comment
@@ -25,8 +25,11 @@ from workers.routing.issues import issue_situation
 from workers.routing.messages import bad_config
 from workers.routing.places import Places, changes_of
 from workers.routing.situation import Situation, subject_for
+from workers.routing.suspects import SetAside, Suspects
+from workers.routing.twins import untold_part
 from workers.services import Services
 from workers.trust import is_writer
+from workers.upkeep.catch_up.sources import note_hooked
 from workers.upkeep.enrolment import on_installation
 
 log = structlog.get_logger()
@@ -39,7 +42,7 @@ class Router:
     def __init__(self, services: Services, catalogue: Catalogue) -> None:
         self._services, self._catalogue = services, catalogue
         self._turns: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
-        self._places = Places(services)
+        self._places, self._suspects = Places(services), Suspects(services.shelf)
 
     async def route(self, event: Event, job: str, tries: int) -> None:
         try:
@@ -50,21 +53,27 @@ class Router:
                     if tries == 1:
                         await log_delivery(self._services, event, heard, [])
                     raise
-                await log_delivery(self._services, event, heard, signals)
+                if signals is not None:
+                    await log_delivery(self._services, event, heard, signals)
+        except ClaimLost:
+            log.warning("lost an event to another worker", delivery=event.delivery)
+            raise Retry from None
         except OUTAGES:
             raise Retry(defer=1) from None
 
-    async def _route(self, event: Event, job: str, tries: int) -> list[Signal]:
+    async def _route(self, event: Event, job: str, tries: int) -> list[Signal] | None:
+        """None if it has been routed already, having come both by webhook and by catching up."""
         # One person's commands keep their order, however long each takes to read.
         turn = self._turns.setdefault(
             Subject.named_by(event).key if event.comment or event.issue else job, asyncio.Lock()
         )
         try:
-            async with turn:
-                signals = await self._signals(event, tries > 1)
-                await self._services.lanes.send(signals, ack=job)
+            async with turn, self._suspects.trying(job, tries):
+                untold = await untold_part(self._services.records, event)
+                signals = await self._signals(untold, tries > 1) if untold else None
+                await self._services.lanes.send(signals or [], ack=job)
                 return signals
-        except OUTAGES:
+        except (ClaimLost, *OUTAGES):
             raise
         except Exception as error:
             if isinstance(error, Problem):
@@ -72,7 +81,13 @@ class Router:
             else:
                 log.error("could not route an event", repo=event.repo.path, exc_info=error)
             failure = f"Could not act on {describe(event)}"
-            if isinstance(error, NeedsPerson) or tries >= MAX_TRIES:
+            if isinstance(error, SetAside) or tries >= MAX_TRIES:
+                await self._services.tallies.add_to_totals({"set-aside": 1})
+                await self._record(
+                    event, f"Set aside {describe(event)}, which I will not try again: {cause_of(error)}"
+                )
+                return []
+            if isinstance(error, NeedsPerson):
                 await self._record(event, f"{failure}: {cause_of(error)}")
                 return []
             if tries == 1:
@@ -87,6 +102,8 @@ class Router:
         if reason := await why_not_served(self._services.settings, forge):
             await self._record(event, f"Ignored {describe(event)} in this repository: {reason}.")
             return []
+        if not (event.repo.installation or self._services.settings.poll.enabled):
+            await note_hooked(self._services, event.repo)
         await self._places.notice(event)
         if (theirs := await persons_part(forge, self._services.records, event)) is None:
             return []

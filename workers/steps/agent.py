@@ -2,16 +2,19 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Collection, Mapping
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager, nullcontext, suppress
 from functools import cache
 from importlib.resources import files
+
+from msgspec import json
 
 from pipeline_worker.agents.prompts import cut_middle, paragraphs
 from pipeline_worker.agents.protocol import Agent, Answer, Turn, TurnLog, TurnResult, Usage
 from pipeline_worker.agents.roster import Choice
-from pipeline_worker.errors import BadInput
+from pipeline_worker.errors import BadInput, Problem
 from pipeline_worker.model import Value
 from pipeline_worker.sandbox.checkout import Checkout
+from pipeline_worker.sandbox.inplace import OwnFolder
 from pipeline_worker.sandbox.protocol import Access
 from pipeline_worker.settings.agents import Role
 from pipeline_worker.store.ledger import Allowance, Budget, Scope
@@ -22,6 +25,7 @@ from workers.context import Context
 from workers.polling.usage import pausing_at_usage_limit, wait_while_spent
 from workers.steps.checkout import checkout, current_commit, may_execute
 from workers.steps.durations import time_allowed
+from workers.steps.finished_turns import Slot
 from workers.steps.guidance import guidance
 from workers.steps.quota import counted_turn
 from workers.steps.streaming import watch_for
@@ -104,6 +108,7 @@ async def take_turn(
     seconds = time_allowed(
         context, "long_turn_minutes" if context.root.workflow.long else "turn_minutes", seconds
     )
+    slot = await Slot.of(context, agent.label, access, commit, system, prompt)
     prompt = paragraphs(prompt, _left_out_section(context))
     turn = Turn(
         system,
@@ -116,11 +121,31 @@ async def take_turn(
     )
     if apart:
         async with services.sandbox.workspace(await context.code.clone(), await context.code.base()) as own:
-            return await _run(context, role, agent, turn, own)
+            return await _run_once(slot, role, agent, turn, own)
     workspace = await checkout(context, commit or current_commit(context), installed=access == "full")
     if access != "read":
         context.code.showing = None
-    return await _run(context, role, agent, turn, workspace)
+    return await _run_once(slot, role, agent, turn, workspace)
+
+
+async def _run_once(
+    slot: Slot, role: Role, agent: Agent, turn: Turn[Answer], workspace: Checkout
+) -> TurnResult[Answer]:
+    """A step that runs again, after a crash or a fault of the forge, gets back the turn that it had."""
+    context = slot.context
+    if isinstance(workspace, OwnFolder):  # the edits are still there, and perhaps the user's since
+        return await _run(context, role, agent, turn, workspace)
+    if finished := await slot.finished():
+        restored = await slot.restore(finished, turn.answer, workspace)
+        if (taken := json.decode(finished.taken, type=TurnTaken)) not in context.run.all(TurnTaken):
+            with counted_turn(context):
+                context.run.record("turn", [taken], context.now())
+        return restored
+    result = await _run(context, role, agent, turn, workspace)
+    with suppress(Problem):  # if the edits are too large, say, that is for the step to find
+        edited = None if turn.access == "read" else workspace
+        await slot.keep(result, json.encode(context.need(TurnTaken)), edited)
+    return result
 
 
 async def _run(

@@ -14,6 +14,7 @@ from pipeline_worker.store.shelf import DAY
 from workers.polling.targets import targets_in
 from workers.repository import why_not_served
 from workers.services import Services
+from workers.upkeep.catch_up.sources import look_soon
 
 log = structlog.get_logger()
 
@@ -51,6 +52,8 @@ async def enrol(services: Services, forge: ForgeName) -> list[Repo]:
                     await services.runs.index.register(repo)
                     new += [repo] * (repo.key not in known)
                 await _keep_hook(services, admin, repo)
+                if repo.key not in known:
+                    await look_soon(services, repo)
     return new
 
 

@@ -11,6 +11,7 @@ from pipeline_worker.forge.api import Answer, Payload, Request
 from pipeline_worker.forge.github.client import RepoApi, Shared
 from pipeline_worker.forge.github.credentials import AppApi
 from pipeline_worker.forge.github.manifest import installation_page, manifest
+from pipeline_worker.forge.github.missed import Attempt
 from pipeline_worker.forge.github.payloads import Account, Grant, Repository
 from pipeline_worker.forge.memo import Clock
 from pipeline_worker.health import Observation, failure, ok, token_expiry, warning
@@ -30,12 +31,6 @@ class Rights(Payload):
     permissions: dict[str, str] = field(default_factory=dict)
     events: list[str] = field(default_factory=list)
     suspended_at: str | None = None
-
-
-class Attempt(Payload):
-    guid: str
-    status: str
-    delivered_at: datetime
 
 
 class HookConfig(Payload):

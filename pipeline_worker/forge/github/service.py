@@ -8,6 +8,7 @@ from pipeline_worker.forge.github.ci import GitHubCi
 from pipeline_worker.forge.github.client import RepoApi, Shared
 from pipeline_worker.forge.github.conversation import GitHubConversation
 from pipeline_worker.forge.github.issues import GitHubIssues
+from pipeline_worker.forge.github.missed import DeliveryLog
 from pipeline_worker.forge.github.payloads import Account, Repository
 from pipeline_worker.forge.memo import Clock
 from pipeline_worker.forge.polling.cursor import Cursor, Polled
@@ -40,6 +41,9 @@ class GitHub:
 
     async def poll(self, repo: Repo, cursor: Cursor | None, now: float) -> Polled:
         return await GitHubPoll(RepoApi(self._shared, repo), self.open(repo), cursor, now).run()
+
+    def delivery_log(self) -> DeliveryLog | None:
+        return DeliveryLog(self._shared.app) if self._shared.app else None
 
     def quotas(self) -> list[Quota]:
         return [quota for throttle in self._shared.throttles.values() if (quota := throttle.quota)]

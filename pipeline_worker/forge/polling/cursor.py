@@ -89,3 +89,5 @@ class Polled(Value):
     """To be stored once the events are."""
     requests: int
     warnings: list[str]
+    times: dict[str, float]
+    """When each event happened at the latest, by its `delivery`."""

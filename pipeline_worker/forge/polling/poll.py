@@ -56,7 +56,8 @@ class Poll(ABC):
         events = [] if self.first else await self._events()
         self._tidy()
         self.cursor.round += bool(events)
-        return Polled(events, self.cursor, self.lists.requests, self.lists.warnings)
+        times = {self._delivery(one): one.at for one in self._found.values()}
+        return Polled(events, self.cursor, self.lists.requests, self.lists.warnings, times)
 
     # What the lists say
 
@@ -120,7 +121,7 @@ class Poll(ABC):
         events = [
             Event(
                 repo=repo,
-                delivery=f"poll-{repo.id}-{one.name}",
+                delivery=self._delivery(one),
                 received_at=self.now + n * TICK,
                 **one.fields,
             )
@@ -128,6 +129,9 @@ class Poll(ABC):
         ]
         # What a change has become is routed before what was asked of it.
         return sorted(events, key=lambda event: event.kind not in ("opened", "pushed", "closed"))
+
+    def _delivery(self, one: Found) -> str:
+        return f"poll-{self.forge.repo.id}-{one.name}"
 
     async def _complete(self, one: Found) -> None:
         fields = one.fields
@@ -143,7 +147,7 @@ class Poll(ABC):
         """The wording now, unless somebody else has changed it since the actor acted."""
         key = topic_key(number, issue=True)
         old, now = self._before.topics.get(key), self.cursor.topics.get(key)
-        if now and (actor is None or (old and old.wording == now.wording)):
+        if now and (actor is None or (old and old.wording == now.wording and old.updated < at)):
             return now.wording
         self.lists.requests += 1 + (now is None)
         issue = None if now else await self.forge.issue(number)

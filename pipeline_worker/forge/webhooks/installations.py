@@ -6,6 +6,8 @@ from pipeline_worker.events import Event
 from pipeline_worker.forge.webhooks.payload import Headers, Part, decode, delivery_id
 from pipeline_worker.model import Repo, User
 
+EVENTS = ("installation", "installation_repositories")
+
 
 class Numbered(Part):
     id: int
@@ -21,7 +23,7 @@ class Installation(Part):
 
 def reduce(headers: Headers, body: bytes, received_at: float) -> Event | None:
     """None for any other event."""
-    if headers.get("X-GitHub-Event") not in ("installation", "installation_repositories"):
+    if headers.get("X-GitHub-Event") not in EVENTS:
         return None
     payload = decode(body, Installation)
     return Event(

@@ -1,0 +1,130 @@
+"""Crashing a story before and after each write that a clean run of it makes."""
+
+import asyncio
+import difflib
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+from urllib.parse import unquote
+
+from benchmarks.crashes.picture import VARYING, picture
+from benchmarks.crashes.stories import FILES, Scene, Story
+from benchmarks.scripts import project
+from benchmarks.service import until
+from pipeline_worker.simulator.forges import Repository, SimulatedForge
+from pipeline_worker.simulator.traffic import Fault, Request
+
+GATHERING_SECONDS = 15
+"""Well within the time after which a worker gives a held request up."""
+
+
+class Stage(Protocol):
+    @property
+    def forge(self) -> SimulatedForge: ...
+
+    async def settle(self) -> None: ...
+
+    async def crash(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Point:
+    write: str
+    earlier: int
+    """How many of its kind come before it."""
+    after: bool
+
+    def __str__(self) -> str:
+        return f"{'after' if self.after else 'before'} write {self.earlier + 1} of `{self.write}`"
+
+
+@dataclass(frozen=True)
+class Recording:
+    story: Story
+    picture: list[str]
+    points: list[Point]
+
+
+@dataclass(frozen=True)
+class Trial:
+    point: Point
+    reached: bool
+    difference: str
+
+
+def _write_to(repo: Repository, request: Request) -> str:
+    """What kind of write to this repository the request is; empty if it is none."""
+    if not request.writes:
+        return ""
+    path = unquote(request.path)
+    if request.kind == "graphql":
+        return f"mutation {request.action}" if _names(repo, request) else ""
+    found = re.search(rf"/(?:{repo.path}(?:\.git)?|{repo.id})(/.*)?$", path)
+    return VARYING.sub("…", f"{request.method} {found[1] or ''}") if found else ""
+
+
+def _names(repo: Repository, mutation: Request) -> bool:
+    """A mutation names only a node, but GitHub's tokens are each for one repository."""
+    token = mutation.headers.get("authorization", "").rpartition(" ")[2]
+    grant = getattr(repo.forge, "grants", {}).get(token)
+    return repo.id in grant.repositories if grant else repo.path in str(mutation.json)
+
+
+async def _scene(stage: Stage) -> Scene:
+    forge = stage.forge
+    repo = await project(forge, f"acme/shop{forge.next_id()}", FILES)
+    return Scene(repo, stage.settle)
+
+
+async def record(stage: Stage, story: Story) -> Recording:
+    scene, earlier = await _scene(stage), len(stage.forge.requests)
+    if not await story(scene):
+        raise RuntimeError(
+            "\n".join([f"`{story.__name__}` fails with no crash.", *await picture(scene.repo)])
+        )
+    writes = Counter(_write_to(scene.repo, request) for request in stage.forge.requests[earlier:])
+    del writes[""]
+    points = [
+        Point(write, n, after) for write in writes for n in range(writes[write]) for after in (False, True)
+    ]
+    return Recording(story, await picture(scene.repo), points)
+
+
+async def crash_at(stage: Stage, clean: Recording, points: Sequence[Point]) -> list[Trial]:
+    """Side by side, each in a repository of its own, so that one death can serve several."""
+    scenes, forge = [await _scene(stage) for _ in points], stage.forge
+    faults = [_hold(scene.repo, point) for scene, point in zip(scenes, points, strict=True)]
+    async with asyncio.TaskGroup() as tasks:
+        killer = tasks.create_task(_kill_at(stage, faults))
+        told = await asyncio.gather(*map(clean.story, scenes))
+        killer.cancel()
+    forge.faults.clear()  # and never released, so that a write that had not begun never lands
+    trials = []
+    for scene, point, fault, ended_well in zip(scenes, points, faults, told, strict=True):
+        lines = difflib.unified_diff(clean.picture, await picture(scene.repo), n=2, lineterm="")
+        difference = "\n".join(lines) or ("" if ended_well else "The story went otherwise on the way.")
+        trials.append(Trial(point, fault.reached.is_set(), difference))
+    return trials
+
+
+def _hold(repo: Repository, point: Point) -> Fault:
+    return repo.forge.hold(
+        lambda request: _write_to(repo, request) == point.write, after=point.after, skip=point.earlier
+    )
+
+
+async def _kill_at(stage: Stage, faults: list[Fault]) -> None:
+    waiting, loop = list(faults), asyncio.get_running_loop()
+    while waiting:
+        await until(lambda: any(fault.reached.is_set() for fault in waiting), 3600)
+        deadline, seen = loop.time() + GATHERING_SECONDS, 0
+        while seen != len(stage.forge.requests) and loop.time() < deadline:
+            if all(fault.reached.is_set() for fault in waiting):
+                break
+            seen = len(stage.forge.requests)
+            await asyncio.sleep(1)
+        waiting[:] = [fault for fault in waiting if not fault.reached.is_set()]
+        with stage.forge.working():  # so that no story goes on meanwhile
+            await stage.crash()

@@ -1,0 +1,1 @@
+"""Recovering the webhooks that never arrived. Neither forge sends one again by itself."""
