@@ -88,6 +88,19 @@ async def test_config_json_is_offered_for_import_and_leaving_writes_nothing(fold
     }
 
 
+async def test_a_forge_that_is_set_against_the_remote_is_pointed_out_and_cleared(folder_desk):
+    (bare(folder_desk) / "claude").touch(mode=0o755)
+    folder_desk.git("init", "-q")
+    folder_desk.git("remote", "add", "origin", "https://github.com/acme/shop")
+    config_file(folder_desk, "local: {forge: gitlab}\ngitlab: {url: git.example.com}\n")
+
+    async with opened(folder_desk, "4") as seat:
+        await seat.sees("The remote is on https://github.com, though your settings say")
+        for question in ("is your GitHub?", "GitHub token?", "Which coding agent", "local.forge removed"):
+            await seat.press("enter")
+            await seat.sees(question)
+
+
 async def test_a_saved_token_does_not_follow_a_new_address(folder_desk):
     bare(folder_desk)
     config_file(folder_desk, "github: {token: hush}\n")

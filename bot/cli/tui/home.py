@@ -101,5 +101,5 @@ def _readiness(survey: "Survey") -> dict[str, Text]:
     agent = agent_in_force(survey.settings)
     facts["Agent"] = plain(agent) if agent else plain(f"None found. {TO_GUIDE}", WARY)
     if import_hint():
-        facts["Import"] = plain("You have a config.json, which is not read. Setup guide imports it.", WARY)
+        facts["Import"] = plain("You have a config.json. Setup guide imports it.", WARY)
     return facts

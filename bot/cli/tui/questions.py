@@ -21,7 +21,7 @@ from pipeline_worker.settings.merging import merged
 from pipeline_worker.settings.save import revised
 from workers.local.discovery import LOGINS, TOKEN_VARIABLES, section_of, with_agent
 from workers.local.place import Place
-from workers.local.remotes import same_host
+from workers.local.remotes import Site, same_host
 
 Changes = dict[str, Any]
 FORGES = {"github": "GitHub", "gitlab": "GitLab"}
@@ -73,7 +73,8 @@ class Interview:
             return _importing()
         survey = await Survey.of(self._settings(self._changes), self._place)
         if "forge" not in answers:
-            return _forge(survey)
+            unset = await Survey.of(load_settings(environment={}, saved=b""), self._place)
+            return _forge(survey, unset.site)
         forge = cast(ForgeName, answers["forge"])
         if "url" not in answers:
             return _address(survey, forge)
@@ -84,10 +85,12 @@ class Interview:
     async def changes(self) -> Changes:
         """`local.forge` holds for every repository, so it is set only where this one needs it."""
         changes, forge = self._changes, self.answers["forge"]
-        survey = await Survey.of(self._settings(changes), self._place)
-        told = survey.site.forge if survey.site else survey.settings.local.forge or forge
-        unclear = bool(self._place.remote_name) and survey.site is None
-        return merged(changes, {"local": {"forge": forge}}) if told != forge or unclear else changes
+        for enough in (changes, merged(changes, {"local": {"forge": None}})):
+            survey = await Survey.of(self._settings(enough), self._place)
+            told = survey.site.forge if survey.site else survey.settings.local.forge
+            if told == forge or not (told or self._place.remote_name):
+                return enough
+        return merged(changes, {"local": {"forge": forge}})
 
     @property
     def _changes(self) -> Changes:
@@ -115,11 +118,14 @@ def _importing() -> Question:
     )
 
 
-def _forge(survey: Survey) -> Question:
+def _forge(survey: Survey, remote: Site | None) -> Question:
+    """`remote` is what its address says, whatever is set."""
     site, found = survey.site, survey.no_site if survey.place.is_git else "This is not a git repository."
     if site:
         forge = FORGES[site.forge] if site.forge else "which could be either"
         found = f"{survey.project} is on {site.url}, {forge}."
+    if site and remote and remote.forge not in (None, site.forge):
+        found, site = f"The remote is on {remote.url}, though your settings say {site.url}.", remote
     return Question(
         "forge",
         "Which forge is your code on?",
