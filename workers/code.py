@@ -14,6 +14,7 @@ from pipeline_worker.git.diff import FileDiff
 from pipeline_worker.git.unborn import NO_COMMIT, make_unborn
 from pipeline_worker.model import Branch
 from pipeline_worker.sandbox.checkout import Checkout
+from pipeline_worker.sandbox.inplace import Snapshots
 from workers.services import Services
 from workers.values import Draft
 
@@ -75,6 +76,11 @@ class Code:
         other._checkout_stack, other.in_checkout, other.showing = stack, Once(), None
         other._is_apart = True
         return other
+
+    @property
+    def own_folder(self) -> Snapshots | None:
+        """Of the user's own folder, if that is the checkout. It then shows no commit but what is there."""
+        return None if self._is_apart else self._services.sandbox.in_place
 
     def fetch(self) -> Awaitable[Fetched]:
         """Starts at once, so call it early and await it late."""

@@ -5,10 +5,12 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import AsyncIterator, Collection, Iterable
+import time
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from pipeline_worker.errors import RetryLater
 from pipeline_worker.git import Clone, folders
@@ -24,36 +26,73 @@ MAX_FILES = 20_000
 MAX_FILE_BYTES = 1 << 20
 MAX_BYTES = 200 << 20
 LISTING_SECONDS = 5
+COARSEST_CLOCK_NS = 2 * 10**9
 _ROLES = ("AUTHOR", "COMMITTER")
 # New files then go into one pack, which is far quicker than an object for each.
 _IN_BULK = {"GIT_CONFIG_PARAMETERS": "'core.bigFileThreshold=1' 'pack.compression=1' 'core.fsync=none'"}
 
 
+class Mark(NamedTuple):
+    """What tells, without reading a file, that it has changed."""
+
+    size: int
+    mode: int
+    inode: int
+    changed_ns: int
+
+
 @dataclass(frozen=True)
+class Look:
+    """The folder's files at one moment, less those that are ignored."""
+
+    at_ns: int
+    marks: Mapping[bytes, Mark]
+    held: Collection[bytes]
+    """Those that a snapshot takes in."""
+
+    def changed_since(self, earlier: "Look") -> list[bytes]:
+        return sorted({name for name, _ in self.marks.items() ^ earlier.marks.items()})
+
+    def is_surely(self, earlier: "Look") -> bool:
+        """A file that had only just been written can be written again with no change to its mark."""
+        settled = earlier.at_ns - COARSEST_CLOCK_NS
+        return self.marks == earlier.marks and all(one.changed_ns < settled for one in self.marks.values())
+
+
+@dataclass
 class Snapshots:
     """They leave out ignored and large files, and of a vast folder hold only the top."""
 
     folder: Path
     private: Path
     """Our own data, which may lie inside the folder."""
+    last: tuple[Look, str] | None = None
+    """What the latest snapshot was taken of, and its tree."""
 
     async def commit(self, clone: Clone) -> str:
         """A snapshot for a run to set out from."""
         signature = {f"GIT_{role}_{part}": "snapshot" for role in _ROLES for part in ("NAME", "EMAIL")}
-        tree = await self.take(clone)
+        tree = await self.take(clone, afresh=True)
         return await clone.objects.cache.line("commit-tree", "-mThe folder as it was", tree, env=signature)
 
-    async def take(self, clone: Clone) -> str:
-        """A tree, stored in the cache so that it outlasts this process."""
-        await clone.objects.having()
+    async def take(self, clone: Clone, *, afresh: bool = False) -> str:
+        """A tree, stored in the cache so that it outlasts this process.
+
+        Unless `afresh`, a file that has outgrown the snapshots stays as it was, and does not seem deleted.
+        """
+        look = await self.look(clone)
+        if afresh or not (self.last and look.is_surely(self.last[0])):
+            self.last = look, await self._store(clone, look.held, look.held if afresh else look.marks)
+        return clone.objects.made(self.last[1])
+
+    async def _store(self, clone: Clone, names: Collection[bytes], staying: Collection[bytes]) -> str:
         cache = clone.objects.cache
         lasting, index = cache.folder / "folder-index", cache.spare_path()
         env = {"GIT_WORK_TREE": str(self.folder), "GIT_INDEX_FILE": str(index), **_IN_BULK}
-        names = await self._names(clone, env)
         with suppress(FileNotFoundError):
             shutil.copy2(lasting, index)  # it knows which files are unchanged
         try:
-            if gone := set(records(await cache.run("ls-files", "-z", env=env))) - set(names):
+            if gone := set(records(await cache.run("ls-files", "-z", env=env))).difference(staying):
                 await cache.run(
                     "update-index", "--force-remove", "-z", "--stdin", stdin=terminated(gone), env=env
                 )
@@ -64,32 +103,47 @@ class Snapshots:
                 index.replace(lasting)
         finally:
             index.unlink(missing_ok=True)
-        return clone.objects.made(tree)
+        return tree
 
-    async def _names(self, clone: Clone, env: dict[str, str]) -> list[bytes]:
-        listing = [*UNTRACKED]
+    async def look(self, clone: Clone) -> Look:
+        await clone.objects.having()
+        cache, listing, began = clone.objects.cache, [*UNTRACKED], time.time_ns()
+        env = {"GIT_WORK_TREE": str(self.folder), "GIT_INDEX_FILE": str(cache.spare_path())}
         if self.private.is_relative_to(self.folder):
             listing.append(
                 "-x/" + re.sub(r"([*?\[\\ ])", r"\\\1", str(self.private.relative_to(self.folder)))
             )
-        with suppress(RetryLater):
-            found = await clone.objects.cache.attempt(*listing, env=env, timeout=LISTING_SECONDS)
-            if len(names := records(found.stdout)) <= MAX_FILES:
-                sizes = await asyncio.to_thread(self._sizes, names)
-                if sum(sizes.values()) <= MAX_BYTES:
-                    return list(sizes)
-        top = records(await clone.objects.cache.run(*listing, "-x*/", env=env))
-        return list(await asyncio.to_thread(self._sizes, top[: MAX_BYTES // MAX_FILE_BYTES]))
+        try:
+            found = (await cache.attempt(*listing, env=env, timeout=LISTING_SECONDS)).stdout
+        except RetryLater:
+            found = await cache.run(*listing, "-x*/", env=env)
+        return await asyncio.to_thread(self._look_at, records(found), began)
 
-    def _sizes(self, names: Iterable[bytes]) -> dict[bytes, int]:
-        sizes = {}
+    def _look_at(self, names: Iterable[bytes], began: int) -> Look:
+        marks, sizes, root, ours = {}, {}, os.fsencode(self.folder) + b"/", _own_output()
         for name in names:
             with suppress(OSError):
-                status = (path := self.folder / os.fsdecode(name)).lstat()
-                plain = stat.S_ISREG(status.st_mode) and os.access(path, os.R_OK)
+                status = os.lstat(root + name)
+                if stat.S_ISDIR(status.st_mode) or (status.st_dev, status.st_ino) in ours:
+                    continue
+                marks[name] = Mark(status.st_size, status.st_mode, status.st_ino, status.st_ctime_ns)
+                plain = stat.S_ISREG(status.st_mode) and os.access(root + name, os.R_OK)
                 if (plain or stat.S_ISLNK(status.st_mode)) and status.st_size <= MAX_FILE_BYTES:
                     sizes[name] = status.st_size
-        return sizes
+        if len(sizes) > MAX_FILES or sum(sizes.values()) > MAX_BYTES:
+            top = [name for name in sizes if b"/" not in name]
+            return Look(began, marks, set(top[: MAX_BYTES // MAX_FILE_BYTES]))
+        return Look(began, marks, sizes.keys())
+
+
+def _own_output() -> set[tuple[int, int]]:
+    """What we print may be going to a file in the folder, which is no step's doing."""
+    found = set()
+    for descriptor in (1, 2):
+        with suppress(OSError):
+            status = os.fstat(descriptor)
+            found.add((status.st_dev, status.st_ino))
+    return found
 
 
 class OwnFolder(Checkout):

@@ -30,7 +30,7 @@ _REMEDY = "Install bubblewrap 0.8 or newer and allow it user namespaces; docs/sa
 
 class Sandbox:
     def __init__(self, confinement: Confinement, in_place: Snapshots | None = None) -> None:
-        self._confinement, self._in_place = confinement, in_place
+        self._confinement, self.in_place = confinement, in_place
 
     @classmethod
     async def create(cls, settings: Settings, *, unconfined: bool = False) -> Self:
@@ -112,8 +112,8 @@ class Sandbox:
             why_not = "Code from outside the repository is never executed."
             confinement = replace(confinement, mode="no-execution", launcher=None, why_not=why_not)
         async with AsyncExitStack() as stack:
-            if self._in_place and not apart:
-                yield OwnFolder(confinement, clone, commit, stack, self._in_place)
+            if self.in_place and not apart:
+                yield OwnFolder(confinement, clone, commit, stack, self.in_place)
             else:
                 yield Checkout(confinement, clone, commit, stack)
 

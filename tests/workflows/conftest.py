@@ -1,1 +1,1 @@
-from tests.local.harness import folder_desk  # noqa: F401
+from tests.local.harness import desk, folder_desk  # noqa: F401

@@ -1,12 +1,14 @@
 """Files in `.pipeline-worker/workflows/`, run by the service."""
 
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 import pytest
 
+from pipeline_worker.store.embedded import embedded_redis
 from tests.review.scripts import one_forge, will_find
 from tests.workflows.files import project, steps
-from tests.world import BUGGY, FIXED
+from tests.world import BUGGY, FIXED, open_world
 
 EXAMPLES = Path(__file__).parents[2] / "examples/workflows"
 HELLO = steps("{id: say, uses: comment, with: {text: 'Hello {{ who }}'}}", head="variables: {who: all}")
@@ -51,7 +53,21 @@ async def test_what_is_wrong_gets_one_answer_and_a_mended_file_runs_at_once(worl
     assert mended == "Hello all"
 
 
-async def test_a_run_at_a_gate_survives_a_restart_and_goes_on_on_another_worker(world):
+@pytest.fixture(params=["github", "gitlab"])
+async def with_own_redis(request, tmp_path):
+    """A world, and a way to stop and start its Redis."""
+    async with AsyncExitStack() as redis:
+
+        async def restart():
+            await redis.aclose()
+            return await redis.enter_async_context(embedded_redis(tmp_path / "redis"))
+
+        async with open_world(request.param, tmp_path, await restart()) as world:
+            yield world, restart
+
+
+async def test_a_run_at_a_gate_survives_a_restart_and_goes_on_on_another_worker(with_own_redis):
+    world, restart_redis = with_own_redis
     await project(world, {"CHANGELOG.md": "# Changes\n"}, changelog=example("changelog"))
     change = await world.open_change()
     world.model.will(when="Add one entry", write={"CHANGELOG.md": "# Changes\n- Long\n"}, answer="DONE")
@@ -59,6 +75,8 @@ async def test_a_run_at_a_gate_survives_a_restart_and_goes_on_on_another_worker(
     assert "+- Long" in said(world, change)[-1]
     assert "DONE" not in said(world, change)[-1]
 
+    await world.stop_workers()
+    await restart_redis()
     await world.restart(data_dir=str(world.folder / "second machine"))
     world.model.will(when="Be short", write={"CHANGELOG.md": "# Changes\n- Short\n"}, answer="DONE")
     await world.say(change, "deny Be short")
@@ -86,6 +104,18 @@ async def test_an_event_runs_a_file_once_and_our_own_push_does_not(world):
 
     assert await change.read("stamp") == "x\nx\n"
     assert [commit.message.strip() for commit in await change.bot_commits()] == ["Stamp it"] * 2
+
+
+async def test_a_file_runs_when_a_change_is_merged(world):
+    look = "{id: look, run: cat news}"
+    await project(world, notes=steps(look, "{id: say, uses: comment}", head="on: {events: merged}"))
+    merged = await world.open_change({"news": "It is new"})
+    dropped = await world.open_change({"news": "It is not"}, branch="other")
+
+    await world.close(dropped)
+    await world.say(merged, "merge")
+
+    assert (said(world, merged).count("It is new"), said(world, dropped)) == (1, [])
 
 
 async def test_labels_and_issues_count_only_from_people_with_write_access(world):

@@ -39,6 +39,7 @@ def _no(reason: str) -> Done:
 
 @action("wait-for-green", "green", "refused")
 async def wait_for_green(context: Context, arguments: Arguments) -> Done | Wait:
+    """Waits for CI to pass on the commit that the person saw."""
     seen, change, short = context.need(Seen).change, context.change, context.head[:7]
     if (seen.head, seen.target) != (context.head, change.target):
         return _no(CHANGED)
@@ -62,6 +63,7 @@ async def wait_for_green(context: Context, arguments: Arguments) -> Done | Wait:
 
 @action("merge", "merged", "refused")
 async def merge(context: Context, arguments: Arguments) -> Done:
+    """Merges the green commit, or has the forge do so. Only on a person's `merge`."""
     request = context.need(Request)
     if request.verb != "merge" or context.need(Green).head != context.head:
         raise NeedsPerson("I merge only a green commit, and only on a maintainer's `merge`.")
@@ -91,6 +93,7 @@ async def merge(context: Context, arguments: Arguments) -> Done:
 
 @action("cancel-merge")
 async def cancel_merge(context: Context, arguments: Arguments) -> Done:
+    """Switches auto-merge off after a newer push or a `stop`."""
     scheduled, change = context.note(Scheduled), context.change
     if scheduled is None or change.state != "open":
         return Done()

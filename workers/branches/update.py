@@ -48,6 +48,7 @@ async def merge_into_draft(
 
 @action("merge-target", "conflicts", "clean", "current", "impossible", slow=True)
 async def merge_target(context: Context, arguments: Arguments) -> Done:
+    """Makes a commit that merges the target branch into the change."""
     target, fetching = context.change.target, context.code.fetch()
     barrier, signed = await asyncio.gather(why_not_push(context), must_sign(context))
     if barrier:
@@ -68,6 +69,7 @@ async def merge_target(context: Context, arguments: Arguments) -> Done:
 
 @action("resolve-conflicts", "resolved", "unresolved", slow=True)
 async def resolve_conflicts(context: Context, arguments: Arguments) -> Done:
+    """Has an agent resolve the conflicts that `merge-target` left."""
     clone, earlier = await context.code.clone(), context.need(Draft)
     merged = await clone.merge(context.head, earlier.merges)
     marked = await _marked(context, earlier.tree, merged.conflicts)
@@ -92,6 +94,7 @@ async def resolve_conflicts(context: Context, arguments: Arguments) -> Done:
 
 @action("say-updated")
 async def say_updated(context: Context, arguments: Arguments) -> Done:
+    """Says that the target was merged in, and which conflicts were resolved."""
     resolved, pushed = context.latest(Resolved) or Resolved((), ""), context.need(Pushed)
     status = messages.updated(context.change.target, pushed, resolved.files, resolved.explanation)
     return Done("done", status)

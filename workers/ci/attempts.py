@@ -46,6 +46,7 @@ def count_attempt(context: Context, draft: Draft, explanation: str) -> None:
 
 @action("begin-attempt")
 async def begin_attempt(context: Context, arguments: Arguments) -> Done:
+    """Begins a CI fix attempt, or pauses if `ci.attempts` are used up."""
     most = context.services.settings.limits.attempts
     limit, used = min(context.config.ci.attempts or most, most), _on_lane(context).used
     if used >= limit:

@@ -37,6 +37,7 @@ def target_of(context: Context) -> Subject:
 
 @action("compare-with-target", "own", "shared", slow=True)
 async def compare_with_target(context: Context, arguments: Arguments) -> Done:
+    """Tells the change's own failures from those that its target branch shares."""
     diagnosis, name = context.need(Diagnosis), context.change.target
     if context.request or not diagnosis.causes or await is_our_change(context):
         return Done("own")

@@ -172,6 +172,7 @@ async def all_transient(context: Context, failures: Sequence[Failure]) -> bool:
 
 @action("diagnose", "code", "transient", "unfixable")
 async def diagnose(context: Context, arguments: Arguments) -> Done:
+    """Reads the failed jobs' logs for their cause, and says what kind of failure it is."""
     jobs = context.need(Red).ci.failures
     failures, queued = await asyncio.gather(examine(context, jobs), is_queued(context))
     diagnosis = Diagnosis(context.head, failures)

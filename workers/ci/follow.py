@@ -27,6 +27,7 @@ class News(NamedTuple):
 
 @action("follow-shared-fix", "settled", "passed", "failed")
 async def follow_shared_fix(context: Context, arguments: Arguments) -> Done | Wait:
+    """Has a failure of the target branch fixed there, and waits for that."""
     if own_news := await change_in_ci(context):
         return own_news
     shared, waited = context.need(Shared), context.now() - context.run.since

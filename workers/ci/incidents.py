@@ -63,6 +63,7 @@ def _update(context: Context, incident: Incident) -> None:
 
 @action("open-incident", "new", "known", slow=True)
 async def open_incident(context: Context, arguments: Arguments) -> Done | Wait:
+    """Records a branch's failure, unless that cause is in hand already."""
     diagnosis, branch = context.need(Diagnosis), context.subject.branch
     known = incident_for(context.lane, diagnosis.causes)
     direct = diagnosis.head == context.head and not diagnosis.borrowed
@@ -122,6 +123,7 @@ async def still_stands(context: Context, incident: Incident, diagnosis: Diagnosi
 
 @action("open-fix")
 async def open_fix(context: Context, arguments: Arguments) -> Done:
+    """Opens the change for an incident's pushed fix."""
     incident, pushed, target = context.need(Incident), context.need(Pushed), context.subject.branch
     opening = messages.proposal(target, context.head, borrowed=context.need(Diagnosis).borrowed)
     description = paragraphs(opening, await receipt(context))

@@ -13,6 +13,7 @@ class QueueRun(Value):
 
 @action("explain-queue")
 async def explain_queue(context: Context, arguments: Arguments) -> Done:
+    """Says why the change failed in a merge queue or train."""
     queued = context.need(QueueRun)
     if context.note(QueueRun) == queued:
         return Done()

@@ -58,6 +58,7 @@ class Further(Value):
 
 @action("repair", "changed", "unchanged", "repeated", "needless", slow=True)
 async def repair(context: Context, arguments: Arguments) -> Done:
+    """Has an agent fix the diagnosed failure."""
     if context.root.resumes and (await read_ci(context)).state == "passed":  # a pause can last for weeks
         return Done("needless", Draft(context.head), note=NOT_NEEDED)
     diagnosis = context.need(Diagnosis)

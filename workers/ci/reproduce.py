@@ -37,6 +37,7 @@ async def reproducing_checks(context: Context, diagnosis: Diagnosis) -> list[Che
 
 @action("reproduce", slow=True)
 async def reproduce(context: Context, arguments: Arguments) -> Done:
+    """Finds the checks that show the diagnosed failure here."""
     diagnosis = context.need(Diagnosis)
     commands = tuple(check.command for check in await reproducing_checks(context, diagnosis))
     goal = Goal(commands, diagnosis.causes)
@@ -49,6 +50,7 @@ async def reproduce(context: Context, arguments: Arguments) -> Done:
 
 @action("autofix", "changed", "unchanged", slow=True)
 async def autofix(context: Context, arguments: Arguments) -> Done:
+    """Runs the `autofix` commands of the checks that reproduce the failure."""
     failing = context.need(Goal).commands
     checks = [check for check in await project_checks(context) if check.autofix and check.command in failing]
     if not checks or context.draft or not may_execute(context):

@@ -55,6 +55,7 @@ def wait_on_ci(context: Context, status: Status | None = None, note: str = "Wait
 
 @action("wait-for-ci", "failed", "passed", "nothing", "unavailable")
 async def wait_for_ci(context: Context, arguments: Arguments) -> Done | Wait:
+    """Waits for the pipeline of the head commit."""
     if context.request:
         # Two runs cannot share the one status comment, nor both have a patch on show in it.
         for twin in twins_of(context.lane, context.root):
@@ -152,6 +153,7 @@ async def wait_for_rerun(context: Context, arguments: Arguments) -> Done | Wait:
 
 @action("rerun", "started", "refused", "insisted")
 async def rerun(context: Context, arguments: Arguments) -> Done | Wait:
+    """Runs the failed jobs again, for a failure that may pass by itself."""
     diagnosis = context.need(Diagnosis)
     jobs, reran = [failure.job for failure in diagnosis.fixable], Reran(context.head, diagnosis)
     if not all(job.rerunnable for job in jobs):

@@ -69,6 +69,7 @@ class Addressed(Value):
 
 @action("address-threads", "changed", "unchanged", slow=True)
 async def address_threads(context: Context, arguments: Arguments) -> Done:
+    """Has an agent do what the collected threads ask for."""
     tasks, us = context.need(Tasks), (await context.forge.identity()).user
     prompt = paragraphs(
         section("What the maintainer wrote before the command", tasks.preamble),
@@ -112,6 +113,7 @@ def _backs_the_claim(draft: Draft, answer: ThreadAnswer, thread: Thread) -> bool
 
 @action("answer-threads")
 async def answer_threads(context: Context, arguments: Arguments) -> Done:
+    """Says in each collected thread what was done about it."""
     tasks, addressed, pushed = context.need(Tasks), context.need(Addressed), context.latest(Pushed)
     us, now = (await context.forge.identity()).user, await context.forge.threads(context.change.number)
 

@@ -25,6 +25,7 @@ class Reply(BaseModel):
 
 @action("answer-question", slow=True)
 async def answer_question(context: Context, arguments: Arguments) -> Done:
+    """Has an agent answer the request from the code, changing nothing."""
     request, us = context.need(Request), (await context.forge.identity()).user
     threads, diff = await asyncio.gather(context.forge.threads(context.change.number), diff_section(context))
     thread = request.comment and thread_holding(threads, request.comment)

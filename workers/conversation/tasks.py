@@ -36,6 +36,7 @@ class DealtWith(Value):
 
 @action("collect-threads", "found", "nothing")
 async def collect_threads(context: Context, arguments: Arguments) -> Done:
+    """Gathers the review threads and instructions that a `fix` is to act on."""
     request, us = context.need(Request), (await context.forge.identity()).user
     context.code.fetch()
     threads = await context.forge.threads(context.change.number)

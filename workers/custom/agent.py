@@ -55,7 +55,7 @@ async def agent(context: Context, arguments: AgentArguments) -> Done:
     success, more = (one.marker if one else None for one in (arguments.success, arguments.more))
     closing = instructions(success, more)
     prompt = paragraphs(await _prompt(context, arguments.prompt), "\n".join(closing))
-    async with bench_for(context) as bench:
+    async with bench_for(context, writes=arguments.access != "read") as bench:
         try:
             text = await _turn(bench, arguments, prompt)
         except TurnFailed as failure:

@@ -19,5 +19,6 @@ CUSTOM = Feature(
     },
     trigger=on_event,
     issue_trigger=on_event,
+    after_close=on_event,
     admit=admit,
 )

@@ -16,7 +16,7 @@ from workers.custom.shell import EnvName, Script
 MAX_RETRIES = 999
 DEFAULT_MARKER = "DONE"
 
-Event = Literal["opened", "pushed", "ci-failed", "issue-opened"]
+Event = Literal["opened", "pushed", "ci-failed", "merged", "closed", "issue-opened"]
 
 
 def _listed(value: Any) -> Any:

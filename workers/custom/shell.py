@@ -51,9 +51,10 @@ async def shell(context: Context, arguments: ShellArguments) -> Done:
         raise Moot(f"The step `{context.run.step}` runs a command, and {why}.")
     seconds = time_allowed(context, "check_minutes", arguments.timeout_secs)
     command = replace(command_for(fill(arguments.run, {}), seconds), env=await _env(context, arguments))
-    async with bench_for(context) as bench:
+    keeps = arguments.access != "read"
+    async with bench_for(context, writes=keeps) as bench:
         workspace = await checkout(bench.context, bench.start, installed=True)
-        keeps, bench.context.code.showing = arguments.access != "read", None
+        bench.context.code.showing = None
         async with workspace.editing() if keeps else workspace.scratch():
             watch = watch_for(context)
             with by_line(watch and (lambda line: watch(line.decode(errors="replace")))) as on_output:

@@ -5,6 +5,8 @@ import re
 import shlex
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from pipeline_worker.engine.source import unknown
 from pipeline_worker.errors import BadInput
 from pipeline_worker.events import wording
@@ -112,6 +114,8 @@ def _event(situation: Situation) -> str:
     event, change = situation.event, situation.change
     if change and event.kind == "ci":
         return "ci-failed" if event.failed and event.sha == change.head else ""
+    if change and event.kind == "closed":
+        return change.state if change.state != "open" else ""
     return event.kind if event.kind in ("opened", "pushed", "issue-opened") else ""
 
 
@@ -149,7 +153,10 @@ async def _trigger(
     try:
         library = await _library(situation, entries)
         definition = await asyncio.to_thread(library.load, name)
-        inputs = (definition.workflow, definition.variables({}), *_background(situation, library, name))
+        workflow = definition.workflow
+        if situation.event.kind == "closed":  # which would otherwise stop it at once
+            workflow = replace(workflow, superseded="ignore")
+        inputs = (workflow, definition.variables({}), *_background(situation, library, name))
     except BadInput as mistake:
         await situation.ignore(f"{cause} for {code(name)}", str(mistake).rstrip("."))
         situation.notice("config", bad_file(str(mistake)))
@@ -163,7 +170,7 @@ async def _why_not(situation: Situation, *, asked: bool) -> str:
     us, polling = (await forge.identity()).user, situation.repository.services.settings.poll
     # On a person's own account, it is the poller that tells our doing from theirs.
     ours = event.actor and event.actor.id == us.id and not may_be_a_person(polling, us)
-    if ours and event.kind != "ci" and not asked:
+    if ours and event.kind not in ("ci", "closed") and not asked:
         return "it was my own doing"
     if not (asked or situation.issue):
         return await situation.why_not_unasked()
@@ -174,7 +181,7 @@ async def _why_not(situation: Situation, *, asked: bool) -> str:
 
 async def _is_first(situation: Situation, name: str) -> bool:
     subject, ours = situation.subject, Began(situation.event.delivery)
-    moment = "failed" if situation.event.kind == "ci" else "new"
+    moment = _event(situation) if situation.event.kind in ("ci", "closed") else "new"
     key = f"{subject.key}:{name}:{moment}:{situation.change.head if situation.change else ''}"
     records = situation.repository.services.records
     return await records.revise(subject.repo, key, Began, lambda first: first or ours, 30 * DAY) == ours

@@ -14,6 +14,7 @@ from workers.custom.edits import title_of
 from workers.custom.outputs import MAX_CHARS, PASSED, endings, for_people, last_output, say
 from workers.custom.templates import Template, render
 from workers.custom.values import REPORT
+from workers.local.values import is_local
 from workers.steps.agent import TurnTaken
 from workers.steps.gate import ask
 from workers.steps.masking import patch_for_show
@@ -79,7 +80,7 @@ async def report_workflow(context: Context, arguments: Arguments) -> Done:
     run, status = context.run, context.latest(Status)
     if run.state == "parked" and not (context.subject.thread or context.subject.apart):
         run.stop(f"{run.problem} Nobody can say `continue` on a branch.", context.now())
-    if not context.subject.thread or (run.state == "waiting" and status is None):
+    if is_local(context) or not context.subject.thread or (run.state == "waiting" and status is None):
         return Done()
     if run.state in ("done", "failed"):
         text = await _ending(context)

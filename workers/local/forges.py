@@ -18,7 +18,7 @@ from workers.local.place import Place
 
 NO_FORGE = (
     "This step needs a forge, and the run works in a folder without one. Take the step out, "
-    "or run the workflow on a repository of GitHub or GitLab."
+    "or run the workflow with the forge, in a clone of a GitHub or GitLab repository."
 )
 
 

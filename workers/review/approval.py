@@ -144,5 +144,6 @@ async def _withdraw_if_stale(context: Context, change: Change) -> bool:
 
 @action("withdraw-stale-approval")
 async def withdraw_stale_approval(context: Context, arguments: Arguments) -> Done:
+    """Takes our approval back if the head or the target has changed."""
     withdrawn = await _withdraw_if_stale(context, context.change) and not context.repository.shadow
     return Done(note="My approval no longer stands: the head or the target has changed." * withdrawn)

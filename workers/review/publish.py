@@ -33,6 +33,7 @@ MAX_REMEMBERED = 300
 
 @action("publish-review")
 async def publish_review(context: Context, arguments: Arguments) -> Done:
+    """Posts the review's findings and verdict."""
     review, ruling = conclusion_of(context), context.latest(Ruling) or Ruling(False, "")
     before, us = context.note(Reviewed), (await context.forge.identity()).user
     # After approving we have only just looked, and the approval may have set off a merge.

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterable
 
 from msgspec.structs import replace
+from pydantic import Field
 
 from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.checks import Check, detect_checks, run_check
@@ -86,7 +87,7 @@ async def run_checks(
     results = []
     for check in checks:
         known = (c for c in reversed(context.all(Checked)) if (c.tree, c.command) == (tree, check.command))
-        if again or (result := next(known, None)) is None:
+        if again or context.code.own_folder or (result := next(known, None)) is None:
             result = await _run(context, commit, tree, check)
             context.run.record("checked", [result], context.now())
         results.append(result)
@@ -129,12 +130,15 @@ def verdict_on_draft(context: Context) -> Verdict | None:
 
 
 class CheckArguments(Arguments):
-    tolerate_old_failures: bool = False
-    """Let through a check that fails here in the same way without the patch, unless it is the goal."""
+    tolerate_old_failures: bool = Field(
+        False,
+        description="Let through a check that fails in the same way without the patch.",
+    )
 
 
 @action("checks", "passed", "failed", "unavailable", slow=True)
 async def checks(context: Context, arguments: CheckArguments) -> Done:
+    """Runs the project's own checks on the run's work."""
     goal, results = context.latest(Goal), await _results_with_patch(context)
     telling = [
         one
@@ -142,7 +146,8 @@ async def checks(context: Context, arguments: CheckArguments) -> Done:
         if (one.state == "failed" and arguments.tolerate_old_failures)
         or (one.state == "passed" and goal and (one.command in goal.commands or one.name == "reproduce"))
     ]
-    earlier = await run_checks(context, context.head, [Check(one.name, one.command) for one in telling])
+    compared = [] if context.code.own_folder else telling  # there, the files of before are gone
+    earlier = await run_checks(context, context.head, [Check(one.name, one.command) for one in compared])
     failed_before = {one.command: one for one in earlier if one.state == "failed"}
     blocking = tuple(
         one
@@ -166,7 +171,7 @@ async def _results_with_patch(context: Context) -> list[Checked]:
         wanted = [*wanted, Check("reproduce", narrow.command)]
     commit = current_commit(context)
     results = await run_checks(context, commit, wanted)
-    if all(one.state == "passed" for one in results) or not may_execute(context):
+    if all(one.state == "passed" for one in results) or context.code.own_folder or not may_execute(context):
         return results
     if await installs_the_same(context, commit):
         return [await _unless_patch_broke(context, one) for one in results]

@@ -48,9 +48,9 @@ class Opened(Value):
 class ProposalArguments(Arguments):
     branch: Template = Field("", description="The work branch. By default, one named after the run.")
     title: Template = Field("", description="By default, the subject of the last commit.")
-    description: Template = ""
-    labels: tuple[str, ...] = ()
-    draft: bool = False
+    description: Template = Field("", description="Markdown.")
+    labels: tuple[str, ...] = Field((), description="To put on the change.")
+    draft: bool = Field(False, description="Open it as a draft.")
 
 
 @action("open-change", "opened", "withheld", "nothing")

@@ -47,6 +47,7 @@ class Pushed(Value):
 
 @action("push", "pushed", "withheld", "nothing")
 async def push(context: Context, arguments: Arguments) -> Done | Wait:
+    """Pushes the run's commits to its branch, past the guard."""
     draft = context.draft
     if draft is None:
         return Done("nothing")

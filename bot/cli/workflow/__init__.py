@@ -32,6 +32,8 @@ def run(
     stream: Flag = False,
     no_history: Flag = False,
     fresh: Flag = False,
+    forge: Annotated[bool | None, Parameter(show_default=False)] = None,
+    issue: Annotated[int | None, Parameter(validator=validators.Number(gte=1))] = None,
     json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
@@ -45,10 +47,15 @@ def run(
         Keep no record. Such a run cannot be resumed.
     fresh
         Start from the first step, and drop an unfinished run.
+    forge
+        Work on a copy of this branch from the forge, and not in the folder. By default, only if a step
+        such as `push` needs the forge.
+    issue
+        Work on the forge, for the issue with this number.
     """
     from bot.cli.workflow.running import Running
 
-    Running(file, variable or [], stream, not no_history, fresh, json).go(env_file)
+    Running(file, variable or [], stream, not no_history, fresh, json, forge, issue).go(env_file)
 
 
 @workflow.command

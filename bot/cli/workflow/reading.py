@@ -68,5 +68,8 @@ def list_actions(*, json: bool) -> None:
     if json:
         print_json(entries)
     for entry in () if json else entries:
-        lines = [entry["description"], *(f"with {key}: {text}" for key, text in entry["arguments"].items())]
+        lines = [
+            entry["description"],
+            *(f"with {key}: {text}".rstrip(": ") for key, text in entry["arguments"].items()),
+        ]
         print(f"{entry['name']} → {', '.join(entry['outcomes'])}", *filter(None, lines), sep="\n    ")
