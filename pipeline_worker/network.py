@@ -45,7 +45,12 @@ def proxy_for(url: str) -> str | None:
             f"{target.scheme.upper()}_PROXY must be a URL such as http://proxy.example.com:3128. "
             "Percent-encode any / ? # or @ in its password."
         )
-    return proxy
+    # Another machine's loopback is not ours, and a local model's key must not travel there.
+    return None if _is_loopback(url) and not _is_loopback(proxy) else proxy
+
+
+def _is_loopback(url: str) -> bool:
+    return _is_exempt(url, "localhost 127.0.0.0/8 ::1")
 
 
 def _is_exempt(url: str, no_proxy: str) -> bool:

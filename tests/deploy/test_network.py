@@ -153,6 +153,8 @@ async def test_set_up_reaches_public_hosts_through_the_proxy_and_no_private_one(
     ("no_proxy", "url", "direct"),
     [
         ("example.com", "https://git.example.com", True),
+        ("", "https://localhost:11434/v1", True),
+        ("", "https://[::1]/v1", True),
         ("other.test, .EXAMPLE.com", "https://example.com/x", True),
         ("*.example.com", "https://git.example.com", True),
         ("example.com", "https://notexample.com", False),
