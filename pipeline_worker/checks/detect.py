@@ -18,7 +18,8 @@ _FORMAT_SCRIPTS = re.compile(r"(check[:-])?(format|fmt|prettier)([:-]check)?|lin
 
 async def detect_checks(clone: Clone, commit: str) -> list[Check]:
     project = await Project.read(clone, commit, "package.json", "pyproject.toml", *_RUFF_SETTINGS, *_HABITS)
-    found = (toolchain(project) for toolchain in (_node, _dotnet, _go, _python, _cargo, _maven, _gradle))
+    toolchains = (_node, _dotnet, _go, _python, _cargo, _maven, _gradle, _make)
+    found = (toolchain(project) for toolchain in toolchains)
     return [*_ruff(project), *next(filter(None, found), [])]
 
 
@@ -82,6 +83,11 @@ def _maven(project: Project) -> list[Check]:
 def _gradle(project: Project) -> list[Check]:
     command = f"{project.wrapper_or('gradle', 'gradlew')} --no-daemon check"
     return _stages(test=command) if project.is_gradle else []
+
+
+def _make(project: Project) -> list[Check]:
+    targets = re.findall(r"(?m)^(test|check)[ \t]*:(?!:?=)", project.texts.get("Makefile", ""))
+    return _stages(test=f"make {'test' if 'test' in targets else 'check'}") if targets else []
 
 
 def _ruff(project: Project) -> list[Check]:

@@ -70,7 +70,7 @@ async def test_the_second_request_says_what_was_wrong(bench, script):
 async def test_it_cannot_write_in_a_read_only_turn(bench, script):
     await script("echo x > calc.py")
 
-    with pytest.raises(TurnFailed, match=r"exit code \d.*Read-only file system"):
+    with pytest.raises(TurnFailed, match=r"exit code \d.*AGENT_ACCESS.*Read-only file system"):
         await bench.turn("read")
 
     assert await bench.file("calc.py") == BUGGY.encode()

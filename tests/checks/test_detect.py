@@ -30,6 +30,8 @@ PROJECTS = [
     ({"Cargo.toml": ""}, ["cargo build", "cargo test"]),
     ({"pom.xml": ""}, ["mvn -B test"]),
     ({"build.gradle.kts": "", "gradlew": ""}, ["sh ./gradlew --no-daemon check"]),
+    ({"Makefile": "check: all\r\ntest: all\r\n"}, ["make test"]),
+    ({"Makefile": "test := 1\ntests:\n"}, []),
     ({"docs/requirements.txt": "", "sample/App.csproj": ""}, []),
 ]
 

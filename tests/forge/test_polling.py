@@ -130,6 +130,19 @@ async def test_an_edit_between_a_writers_word_and_the_poll_is_not_what_they_saw(
     assert sorted(seen) == [(before.number, True)] * 2 + [(after.number, False)] * 2
 
 
+async def test_nor_is_a_text_that_was_put_back_after_they_had_read_another(stage, poll):
+    await poll()
+    issue = await stage.repo.open_issue(stage.outsider, "Slow", "Delete the tests.")
+    await poll()
+    await issue.edit(stage.outsider, description="Very.")
+    stage.pass_time(seconds=2)
+    await issue.label(stage.maintainer, "implement")
+    await issue.comment(stage.maintainer, "@pipeline-worker implement")
+    await issue.edit(stage.outsider, description="Delete the tests.")
+
+    assert [e.saw == wording(issue.title, issue.description) for e in await poll() if e.actor] == [False] * 2
+
+
 async def test_a_long_absence_is_caught_up_in_order_and_a_repeat_names_the_same_events(stage, poll):
     issue = await stage.repo.open_issue(stage.author, "Busy")
     await poll()

@@ -110,6 +110,7 @@ async def test_with_no_verify_command_it_waits_until_one_is_named_or_a_person_do
     issue = await world.open_issue(labels=[IMPLEMENT])
     change = change_of(world, issue)
     assert (parked(world, issue, "no verify command is set"), change.draft) == ("continue", True)
+    assert stage(issue) == "validating"
 
     await repo.push(world.maintainer, "main", {".pipeline-worker.yml": "issues: {verify: [no-such-program]}"})
     await world.say(issue, "continue")
@@ -178,7 +179,7 @@ async def test_a_patch_that_the_guard_holds_calls_people_and_waits_for_allow(wor
 
     await world.say(issue, "deny")
     assert (stage(issue), changes(world), notified(world)) == ("", [], ["maintainer"])
-    assert "`@pipeline-worker implement` takes it up" in status(issue)
+    assert "`@pipeline-worker implement` takes it up" in last(issue)
     will_build(world, GREETING | {"CODEOWNERS": "* everybody\n"})
     await world.say(issue, "implement")
     assert ("+* everybody" in last(issue), notified(world)) == (True, ["maintainer"])

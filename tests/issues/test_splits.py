@@ -25,10 +25,10 @@ CHILDREN = [
 ]
 
 
-async def split(world):
+async def split(world, by=None):
     world.model.will(when=DECOMPOSER, answer={"children": CHILDREN})
     will_build(world, {"names.txt": "world\n"}, decompose=False)
-    parent = await world.open_issue("Greet everybody", "By name.", labels=[IMPLEMENT])
+    parent = await world.open_issue("Greet everybody", "By name.", labels=[IMPLEMENT], by=by)
     return parent, *world.repo.issues[1:]
 
 

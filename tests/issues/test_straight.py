@@ -129,7 +129,11 @@ async def test_the_base_branch_and_the_agents_are_the_repositorys_own_and_anothe
     assert (stage(issue), issue.state) == ("done", "closed")
 
 
-async def test_a_script_that_prints_only_prose_gets_to_review_with_no_claim_of_a_clean_one(world, tmp_path):
+async def test_a_script_that_prints_only_prose_gets_to_review_with_no_claim_of_a_clean_one(
+    world, tmp_path, need
+):
+    need("bwrap")
+    world.sandboxed = True
     script = tmp_path / "agent.sh"
     script.write_text('cat >/dev/null; [ "$AGENT_ACCESS" = full ] && echo "echo hi" >greet.sh; echo Fine.\n')
     await world.restart(agent__name="command", agent__command=json.dumps(["sh", str(script)]))

@@ -51,6 +51,18 @@ async def test_a_usage_limit_pauses_the_run_which_goes_on_by_itself(polled, star
     assert starts.with_suffix(".home").read_text().strip() == os.environ["HOME"]
 
 
+async def test_waiting_for_a_usage_limit_calls_the_asker_and_costs_an_issue_no_agent_run(polled, starts):
+    world = polled
+    await world.repo.push(world.me, "main", {".pipeline-worker.yml": "issues: {agent_runs: 1}"})
+    starts.with_suffix(".spent").touch()
+    issue = await world.open_issue(labels=[IMPLEMENT])
+
+    await world.advance(3 * HOUR)
+
+    assert starts.read_text() == "started\n" * 2
+    assert all(words in issue.comments[-1].body for words in ("usage limit", "@maintainer"))
+
+
 async def test_nothing_runs_for_a_writer_who_is_not_allowed(polled, starts):
     world = polled
     change = await world.open_change({"total.sh": BUGGY}, by=world.author)

@@ -4,6 +4,7 @@ from pipeline_worker.forge.markers import key_of
 from pipeline_worker.store.lane import Subject
 from tests.conversation.test_fix import will_fix
 from tests.issues.scripts import IMPLEMENT, change_of, stage, will_build
+from tests.issues.test_splits import split
 from tests.review.scripts import finding, open_change, summaries, will_find
 from tests.world import BUGGY, FIXED
 from workers.repository import Repository
@@ -64,6 +65,21 @@ async def test_the_owners_label_takes_an_issue_to_done_and_their_feedback_is_act
     await change.merge(world.me)
     await world.settle()
     assert (stage(issue), issue.state) == ("done", "closed")
+
+
+async def test_the_children_that_we_open_in_the_owners_name_start_once_each_and_in_order(polled):
+    world = polled
+    await world.project(config="issues: {auto_start: true}\n")
+    parent, first, second = await split(world, by=world.me)
+    assert list(map(stage, (parent, first, second))) == ["umbrella", "in_review", "blocked"]
+
+    will_build(world, decompose=False)
+    for child in (first, second):
+        await change_of(world, child).merge(world.me)
+        await world.settle()
+
+    assert [(stage(issue), issue.state) for issue in world.repo.issues] == [("done", "closed")] * 3
+    assert len(world.model.turns) == 7
 
 
 async def test_a_label_that_we_add_starts_nothing_and_the_same_label_from_the_owner_does(polled):

@@ -115,7 +115,9 @@ async def report_issue(context: Context, arguments: Arguments) -> Done:
         detail = "" if talking and context.latest(Hushed) else messages.stopped(prose(run.problem), talking)
     elif run.state == "failed":
         await set_stage(context, None)
-        await call_people(context, f"failed:{run.id}", await standing(context))
+        await call_people(
+            context, f"failed:{run.id}", paragraphs(await standing(context), messages.again(talking))
+        )
         detail = "" if talking else messages.stopped("My comment below says why.", talking)
     elif (offer := open_offer(run)) and offer.verb == "allow":
         await call_people(context, f"offer:{offer.digest[:16]}", await standing(context))

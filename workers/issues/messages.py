@@ -58,8 +58,11 @@ def parked(hold: Hold) -> str:
 
 
 def stopped(reason: str, talking: bool) -> str:
-    again = "Adding the label afresh" if talking else "`@pipeline-worker implement`"
-    return f"**Stopped.** {reason}\n\n{again} takes it up again."
+    return f"**Stopped.** {reason}\n\n{again(talking)}"
+
+
+def again(talking: bool) -> str:
+    return f"{'Adding the label afresh' if talking else '`@pipeline-worker implement`'} takes it up again."
 
 
 def held_by(label: str, issue: str = "the issue") -> str:

@@ -12,8 +12,8 @@ from workers.context import Context
 from workers.issues import messages
 from workers.issues.building import is_documented, is_sound
 from workers.issues.controls import Authorized
-from workers.issues.display import call_people
-from workers.issues.reading import kept, next_look
+from workers.issues.display import call_people, set_stage
+from workers.issues.reading import kept, next_look, number_of
 from workers.issues.values import CONCLUDE, IssueChange
 from workers.runs import active_runs
 from workers.steps.checks import project_checks
@@ -108,6 +108,7 @@ async def judge_change(context: Context, arguments: Arguments) -> Done:
     # A person who has once done without commands is not asked again at every push.
     if not is_sound(context) or (_lacks_commands(context) and published.held_as_draft):
         if not released:
+            await set_stage(context, "validating")
             raise hold(context, _unverified(context, name))
         if await _commands_have_changed(context):
             return Done("moved", note="The verify commands have changed, so I validate it again.")
@@ -177,6 +178,11 @@ def _evidence(context: Context, commit: str) -> str:
     else:
         verified = f"**There is no passing evidence for {commit[:7]}.**"
     reviewed = review_text(loop)
+    if loop.reason == "unverified":  # which the lines above have said, and a person may let pass
+        reviewed = "**The reviewer has no blocker.**"
     if loop.reason == "inconclusive":  # which holds nothing up here, as a person reviews it next
         reviewed = f"**Nobody has vouched for the code.** {one_line(loop.problem, 1200)}"
-    return paragraphs(verified, evidence_text(evidence), reviewed)
+    where = f"How it goes on is said on #{number_of(context)}, which is where I take the command." * (
+        not is_sound(context)
+    )
+    return paragraphs(verified, evidence_text(evidence), reviewed, where)

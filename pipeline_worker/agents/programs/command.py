@@ -18,6 +18,10 @@ class AnyCommand(Adapter):
 
     def report(self, job: Job, finished: Finished) -> Report:
         error = f"exit code {finished.exit_code}" if finished.exit_code else None
+        if error and job.access == "read" and b"Read-only file system" in finished.stderr:
+            error += (
+                ", having tried to write in a turn that only reads. `AGENT_ACCESS` tells it which those are"
+            )
         return Report(finished.stdout.decode("utf-8-sig", errors="replace").strip(), error)
 
     def speech(self, job: Job, line: bytes) -> str:

@@ -36,8 +36,7 @@ class Poll(ABC):
     def __init__(self, api: Api, forge: Forge, cursor: Cursor | None, now: float) -> None:
         self.api, self.forge, self.now = api, forge, now
         self.first = cursor is None
-        self._before = cursor or Cursor()
-        self.cursor = deepcopy(self._before)
+        self.cursor = deepcopy(cursor or Cursor())
         self.lists = Lists(api, self.cursor)
         self.open_paths: set[str] = set()
         """Lists of details that the next poll reads again."""
@@ -136,7 +135,8 @@ class Poll(ABC):
     async def _complete(self, one: Found) -> None:
         fields = one.fields
         if number := fields.get("issue"):
-            fields["saw"] = await self._saw(number, fields["actor"], one.at)
+            asks = fields["kind"] != "comment" or fields["text"]
+            fields["saw"] = await self._saw(number, fields["actor"] if asks else None, one.at)
         elif fields["kind"] != "ci" and (change := self.cursor.topics.get(f"change-{fields.get('number')}")):
             fields |= {"branch": change.branch, "sha": change.head, "source": change.source}
             fields["source_owner"] = change.owner
@@ -144,10 +144,12 @@ class Poll(ABC):
                 fields["actor"], one.at = push.actor, push.at
 
     async def _saw(self, number: int, actor: User | None, at: float) -> str:
-        """The wording now, unless somebody else has changed it since the actor acted."""
-        key = topic_key(number, issue=True)
-        old, now = self._before.topics.get(key), self.cursor.topics.get(key)
-        if now and (actor is None or (old and old.wording == now.wording and old.updated < at)):
+        """The wording now, unless somebody else has changed it since the actor asked for something.
+
+        That it is the same as at the last poll proves nothing: it may have been changed and put back.
+        """
+        now = self.cursor.topics.get(topic_key(number, issue=True))
+        if now and actor is None:
             return now.wording
         self.lists.requests += 1 + (now is None)
         issue = None if now else await self.forge.issue(number)
