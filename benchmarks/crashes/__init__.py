@@ -11,16 +11,16 @@ from benchmarks.scripts import script_everything
 from benchmarks.service import FORGES, served
 from pipeline_worker.model import ForgeName
 
-SIDE_BY_SIDE = 16
+SIDE_BY_SIDE = 32
 SETTINGS = {
-    "PIPELINE_WORKER_WORKER__LEASE_SECONDS": "6",  # longer than a story waits for quiet
+    "PIPELINE_WORKER_WORKER__LEASE_SECONDS": "4",
     "PIPELINE_WORKER_WORKER__JOBS": "64",
     "PIPELINE_WORKER_WORKER__LONG_JOBS": "64",
     "PIPELINE_WORKER_CATCH_UP__ENABLED": "false",  # or it could hide an event that a crash had lost
 }
 
 
-async def sweep(forge: ForgeName, folder: Path, story: Story) -> Row:
+async def sweep_story(forge: ForgeName, folder: Path, story: Story) -> Row:
     trials: list[Trial] = []
     async with served(forge, folder, **SETTINGS) as service:
         script_everything(service.model)
@@ -37,4 +37,4 @@ async def sweep(forge: ForgeName, folder: Path, story: Story) -> Row:
 
 
 async def measure(options: Options, stories: Sequence[Story] = STORIES) -> list[Row]:
-    return [await sweep(forge, options.folder, story) for story in stories for forge in FORGES]
+    return [await sweep_story(forge, options.folder, story) for story in stories for forge in FORGES]

@@ -72,14 +72,28 @@ def _names(repo: Repository, mutation: Request) -> bool:
     return repo.id in grant.repositories if grant else repo.path in str(mutation.json)
 
 
-async def _scene(stage: Stage) -> Scene:
+class _Settling:
+    """One watch for all the stories that wait, which so keep in step."""
+
+    def __init__(self, stage: Stage) -> None:
+        self._stage = stage
+        self._watch: asyncio.Task[None] | None = None
+
+    async def __call__(self) -> None:
+        for _ in range(2):  # the first may have looked before our story acted
+            if self._watch is None or self._watch.done():
+                self._watch = asyncio.create_task(self._stage.settle())
+            await self._watch
+
+
+async def _scene(stage: Stage, settle: _Settling) -> Scene:
     forge = stage.forge
     repo = await project(forge, f"acme/shop{forge.next_id()}", FILES)
-    return Scene(repo, stage.settle)
+    return Scene(repo, settle)
 
 
 async def record(stage: Stage, story: Story) -> Recording:
-    scene, earlier = await _scene(stage), len(stage.forge.requests)
+    scene, earlier = await _scene(stage, _Settling(stage)), len(stage.forge.requests)
     if not await story(scene):
         raise RuntimeError(
             "\n".join([f"`{story.__name__}` fails with no crash.", *await picture(scene.repo)])
@@ -94,7 +108,8 @@ async def record(stage: Stage, story: Story) -> Recording:
 
 async def crash_at(stage: Stage, clean: Recording, points: Sequence[Point]) -> list[Trial]:
     """Side by side, each in a repository of its own, so that one death can serve several."""
-    scenes, forge = [await _scene(stage) for _ in points], stage.forge
+    forge, settle = stage.forge, _Settling(stage)
+    scenes = [await _scene(stage, settle) for _ in points]
     faults = [_hold(scene.repo, point) for scene, point in zip(scenes, points, strict=True)]
     async with asyncio.TaskGroup() as tasks:
         killer = tasks.create_task(_kill_at(stage, faults))

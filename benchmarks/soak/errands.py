@@ -45,7 +45,7 @@ class Errand:
     def _answers(self) -> int:
         match self.kind:
             case "ci":
-                return self.change.ci_state == "passed" and self._said("put the answer right")
+                return self.change.ci_state == "passed" and self._said("**Fixed.**")
             case "review" | "label":
                 return len(self.change.approvals) and self._said("**Review of")
             case "fix":

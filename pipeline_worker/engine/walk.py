@@ -8,6 +8,7 @@ from typing import Generic, Protocol, Self, TypeVar
 import structlog
 from msgspec.structs import replace
 
+from pipeline_worker import disk
 from pipeline_worker.engine.action import Action, Done, Wait
 from pipeline_worker.engine.agenda import Agenda
 from pipeline_worker.engine.run import Record, Run
@@ -96,6 +97,8 @@ class Walker(Generic[C]):
             run.record("unreported", (), self.now(), f"Could not post my comment: {cause_of(error)}")
 
     def _translate(self, error: Exception) -> Exception:
+        if disk.is_out_of_room(error):
+            return RetryLater(disk.FULL)
         return RetryLater("My store is not answering.") if isinstance(error, self.outages) else error
 
     def _record_fault(self, run: Run, error: Exception) -> None:

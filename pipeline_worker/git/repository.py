@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from pipeline_worker.disk import need_room
 from pipeline_worker.errors import BadInput, NeedsPerson, RetryLater
 from pipeline_worker.git.child import Child
 
@@ -113,6 +114,8 @@ class Repository:
                 raise RetryLater(f"git {args[0]} did not finish within {timeout:.0f} seconds.")
         if child.overflowed:
             raise NeedsPerson(f"git {args[0]} gave over {MAX_OUTPUT >> 20} MB. Split the change up.")
+        if child.exited.result():
+            need_room(self.folder)
         return Outcome(child.exited.result(), bytes(child.stdout), child.stderr.decode(errors="replace"))
 
     async def run(

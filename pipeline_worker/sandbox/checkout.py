@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
+from pipeline_worker.disk import need_room
 from pipeline_worker.errors import BadInput, NeedsPerson
 from pipeline_worker.git import Clone, folders
 from pipeline_worker.sandbox.confinement import Confinement
@@ -74,7 +75,10 @@ class Checkout:
             command, ports=extras.ports | dict(command.ports), env=extras.env | dict(command.env)
         )
         launch = launcher.launch(command, made.job, made.object_folders | extras.files)
-        return await made.supervisor.run(launch, command)
+        finished = await made.supervisor.run(launch, command)
+        if finished.exit_code and not finished.limit:
+            need_room(made.job.root)
+        return finished
 
     async def prepare(self, setup: str | None, *, shared: bool, default: str | None = None) -> SetupResult:
         """Install dependencies, once. None detects the command, and "" means that there is none.
@@ -159,7 +163,9 @@ class Checkout:
         """For an agent's turn. Afterwards the list names what it wrote that no snapshot will hold."""
         left_out: list[str] = []
         before = await self._made.files.moment() if self._made else Moment()
+        need_room(self._confinement.folder)
         yield left_out
+        need_room(self._confinement.folder)
         if self._made:
             async with self._lock:
                 left_out += await self._made.files.sort_out(before)

@@ -91,6 +91,8 @@ class Lane(Struct, kw_only=True):
     notes: dict[str, Raw] = {}
     obeyed: list[str] = []
     """The latest commands, since a forge with two hooks delivers each one twice."""
+    walked_at: float = 0
+    """When a run last took steps, which may have outdated whatever was read of the forge before."""
 
     @property
     def due(self) -> float | None:

@@ -157,3 +157,19 @@ async def test_a_redis_connection_that_falls_silent_is_replaced(redis_url, monke
 
         assert await redis.get("greeting") == b"hello"
     assert len(connections) > 1
+
+
+@one_forge
+async def test_a_reading_that_was_slow_to_reach_its_lane_does_not_bring_back_a_mended_failure(world):
+    await world.project(paused=True)
+    world.will_repair(times=None)
+    slow = world.forge.hold(r"^GET .*/pulls/1$", after=True)
+    change = await world.open_change({"total.sh": BUGGY}, settle=False)
+    await slow.reached.wait()
+    world.repo.ci.resume()
+    await until(lambda: any("passes" in one.body for one in change.bot_comments))
+
+    slow.release()
+    await world.settle()
+
+    assert len(world.model.turns) == 1

@@ -28,7 +28,7 @@ from workers.steps.agent import (
 from workers.steps.checks import Goal, Reproducer, failures_text, run_checks, verdict_on_draft
 from workers.steps.drafts import draft_from_checkout, last_words
 from workers.steps.guard import objection_to_draft
-from workers.values import Draft
+from workers.values import Draft, Tried
 
 NOT_NEEDED = "CI has passed meanwhile, so no patch is needed."
 
@@ -69,7 +69,7 @@ async def repair(context: Context, arguments: Arguments) -> Done:
     outputs: list[Value] = [draft, Explained(context.head, answer.explanation)]
     if command := answer.reproduce.strip():
         outputs.append(Reproducer(context.head, command[:2000]))
-    repeated = draft.patch in tried_patches(context) and not _stands_by(context, draft)
+    repeated = _was_tried(context, draft) and not _stands_by(context, draft)
     count_attempt(context, draft, answer.explanation)
     if not draft.commit:
         status = messages.no_fix(context.head, context.need(TurnTaken).left_out)
@@ -87,6 +87,12 @@ async def _ask_agent(context: Context, diagnosis: Diagnosis) -> Repair:
         context, "fix", "full", Repair, instructions=instructions, prompt=prompt, attachments=logs
     )
     return result.answer or Repair(explanation=last_words(result.text))
+
+
+def _was_tried(context: Context, draft: Draft) -> bool:
+    """Another run's patch for another commit may have been overtaken by a push, and never put to the test."""
+    known = [*context.all(Tried), *(one for one in tried_patches(context).values() if one.base == draft.base)]
+    return any(one.patch == draft.patch for one in known)
 
 
 def _stands_by(context: Context, draft: Draft) -> bool:

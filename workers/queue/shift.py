@@ -50,8 +50,6 @@ class Shift:
         self._services, self._catalogue, self._lease, self._lane = services, catalogue, lease, lease.lane
         self._walker = Walker(catalogue.actions, services.now, self._save, outages=OUTAGES, admit=self._admit)
         self._walking: Context | None = None
-        self._untouched = True
-        """Whether nothing that we did in this shift can have outdated what routing saw."""
         self._logged = {run.id: list(run.history) for run in self._lane.runs}
         self._shown: dict[str, RunView] = {}
         self._noticed: set[float] = set()
@@ -157,7 +155,7 @@ class Shift:
                     run.state = "running"
                     await self._lease.save()  # or whoever takes over would not know that it was in hand
                 await self._walker.walk(run, partial(self._begin, run, open))
-                self._walking, self._untouched = None, False
+                self._walking, self._lane.walked_at = None, self._services.now()
             if run.ended and not matters(run):
                 run.report_at = None
             if run.state != "running" and run.report_at is not None and run.report_at <= self._services.now():
@@ -210,7 +208,7 @@ class Shift:
         async def open() -> Context:
             if not opened:
                 seen = run.latest(Seen)
-                fresh = seen and self._untouched and self._services.now() - seen.at < SEEN_SECONDS
+                fresh = seen and seen.at > max(self._lane.walked_at, self._services.now() - SEEN_SECONDS)
                 seen = seen if fresh and not run.latest(Head) else None
                 opened.append(await Context.open(self._services, self._lane, run, stack, self._save, seen))
             return opened[0]

@@ -53,6 +53,7 @@ class Places:
             asyncio.get_running_loop().call_later(SHARED_SECONDS, self._readings.forget, key)
 
     async def _read(self, forge: Forge, event: Event) -> Reading:
+        began = self._services.now()
         config, changes, branch, _ = await asyncio.gather(
             forge.read_file(CONFIG_FILE),
             changes_of(forge, event),
@@ -62,7 +63,7 @@ class Places:
         places: list[tuple[Change | None, Subject]] = [(c, subject_for(event.repo, c)) for c in changes]
         if branch:
             places.append((None, Subject(event.repo, branch, event.repo.id)))
-        return Reading(event.delivery, self._services.now(), config, places)
+        return Reading(event.delivery, began, config, places)
 
 
 async def changes_of(forge: Forge, event: Event) -> list[Change]:

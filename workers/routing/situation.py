@@ -42,7 +42,8 @@ class Situation:
         workflow: str = "",
         renews: bool = False,
     ) -> None:
-        read_at = self.read_at or self.repository.services.now()
+        # The earliest that it can have been read: the present time would pass off a slow reading as new.
+        read_at = self.read_at or self.event.received_at
         seen = self.change and Seen(self.change, self.repository.file, read_at)
         about = self.change or self.issue
         named = about and kind == "start" and workflow not in get_args(Topic)

@@ -15,6 +15,7 @@ from pipeline_worker.agents.answers import describe
 from pipeline_worker.agents.builtin.checkout import Checkout, ToolError
 from pipeline_worker.agents.builtin.editing import replace_text, rewrite
 from pipeline_worker.agents.prompts import cut_middle
+from pipeline_worker.disk import is_out_of_room
 from pipeline_worker.sandbox.protocol import Access, Command, Workspace
 
 ATTACHMENT = "attachment:"
@@ -55,6 +56,8 @@ class Toolbox:
         except (ToolError, ValueError, RecursionError, regex.error) as error:
             output = f"Error: {error}"
         except OSError as error:
+            if is_out_of_room(error):
+                raise
             output = f"Error: {error.strerror}."  # Its full text would name host paths.
         return cut_middle(output.encode(errors="replace").decode(), self.output_limit)
 
