@@ -86,13 +86,14 @@ async def test_a_checkout_that_serves_a_later_wave_holds_all_the_work_before_it(
 @one_forge
 async def test_a_blocked_task_stops_new_launches_and_gives_a_partial_report(world):
     will_do(world, "hello")
-    will_do(world, "bye", {}, answer={"blocker": "Nobody has said which language."})
+    will_do(world, "bye", {}, answer={"blocker": f"Nobody has said which language. {world.model.key}"})
     issue = await run_tasks(world, task("hello"), task("bye"), task("later", depends_on="Add hello"))
 
     report = answer_on(world, issue)
     assert ": Add hello\n" in report
     assert "The task `Add bye` is blocked.\n\nNobody has said which language." in report
     assert "Not done: `Add later`" in report
+    assert world.model.key not in await world.journal(issue=issue)
     assert "Verdict: blocked" in report
     assert len(world.model.turns) == 2
     assert_nothing_left_the_worker(world)
@@ -252,7 +253,7 @@ async def test_a_slow_task_holds_up_no_other_and_a_restart_repeats_none_that_is_
     async def waiting():
         views = (await world.services.runs.list(RunQuery(workflows=("tasks",)))).views
         work = views and (await world.services.runs.get(views[0].id)).latest(Implemented)
-        return work and len(work.finished) == 5
+        return work and len(work.waiting) == 5
 
     await world.until(waiting)
     will_do(world, "a")

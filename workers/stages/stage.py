@@ -21,7 +21,7 @@ from workers.steps.checkout import current_commit
 from workers.steps.drafts import draft_from_checkout
 from workers.steps.gate import ask
 from workers.steps.guard import findings_list, inspect
-from workers.steps.masking import masked_turn, patch_for_show
+from workers.steps.masking import patch_for_show
 from workers.steps.patches import why_hidden
 from workers.values import Draft
 
@@ -44,7 +44,7 @@ async def stage(context: Context, arguments: StageArguments) -> Done:
 async def _attempt(context: Context, name: Stage) -> Done:
     if name not in READ_ONLY:
         await install_approved(context)
-    turn = take_turn(
+    result = await take_turn(
         context,
         ROLES.get(name, "implement"),
         "read" if name in READ_ONLY else "full",
@@ -53,7 +53,6 @@ async def _attempt(context: Context, name: Stage) -> Done:
         prompt=await material_for(context, name),
         paths=context.draft.files if context.draft else (),
     )
-    result = await masked_turn(turn, context.services.secrets())
     written, patch, steps = approved_writing(context), "", 1
     if name in READ_ONLY:
         seen = await _discard_edits(context)

@@ -27,6 +27,7 @@ from workers.steps.checkout import checkout, current_commit, may_execute
 from workers.steps.durations import time_allowed
 from workers.steps.finished_turns import Slot
 from workers.steps.guidance import guidance
+from workers.steps.masking import masked_turn
 from workers.steps.quota import counted_turn
 from workers.steps.streaming import watch_for
 
@@ -162,7 +163,7 @@ async def _run(
         ):
             try:
                 async with _kept_for_operators(context, role, agent.label, turn.log), editing as left_out:
-                    return await agent.run(turn, workspace, meter)
+                    return await masked_turn(agent.run(turn, workspace, meter), context.services.secrets())
             finally:
                 if agent.is_program and workspace.mode == "unconfined":
                     context.code.showing = None  # nothing kept it from writing in a turn that only reads

@@ -21,7 +21,7 @@ from workers.steps.propose import Opened, Proposal
 from workers.steps.push import why_not_push
 from workers.steps.report import counted, footer, standing, tell_in_reply
 from workers.tasks.messages import MAX_LISTED, evidence_text, one_line, review_text
-from workers.tasks.report import Blocker, as_markdown, manual_checks, opened_for_draft, report_of
+from workers.tasks.report import Blocker, as_markdown, manual_checks, notes_on, opened_for_draft, report_of
 from workers.tasks.taskfile import MAX_TASKS, TaskEntry, read_task_file
 from workers.tasks.values import (
     Evidence,
@@ -141,7 +141,8 @@ async def describe_tasks(context: Context, arguments: Arguments) -> Done:
         "Review": review_text(loop),
         "Final verify": evidence_text(context.need(Evidence)),
         "Notes": bullets(
-            [*manual_checks(plan, {one.title for one in work.commits}), *work.notes], MAX_LISTED
+            [*manual_checks(plan, {one.title for one in work.commits}), *notes_on(context.run, work)],
+            MAX_LISTED,
         ),
     }
     description = paragraphs(

@@ -12,7 +12,7 @@ from workers.review.findings import Finding
 from workers.steps.propose import Opened, Proposal
 from workers.steps.push import Pushed
 from workers.tasks.messages import MAX_LISTED, evidence_text, finding_line, one_line, reply_line
-from workers.tasks.values import MAX_PASSES, Evidence, Implemented, ReviewLoop, TaskPlan
+from workers.tasks.values import MAX_PASSES, Evidence, Implemented, ReviewLoop, TaskNotes, TaskPlan
 from workers.values import Draft
 
 HASH_CHARS = 12
@@ -61,7 +61,7 @@ def report_of(run: Run, plan: TaskPlan) -> Report:
     notes += [f"Remaining blocker: {finding_line(one)}" for one in (loop.remaining if loop else ())]
     done = {one.title for one in work.commits}
     notes += [f"Not done: {code(task.title)}" for task in plan.tasks if task.title not in done]
-    notes += [*work.notes, *manual_checks(plan, done)]
+    notes += [*notes_on(run, work), *manual_checks(plan, done)]
     if (pushed := run.latest(Pushed)) and pushed.called_out:
         notes += [f"Worth a look: {line.removeprefix('- ')}" for line in pushed.called_out.split("\n")]
     if not opened:
@@ -71,6 +71,10 @@ def report_of(run: Run, plan: TaskPlan) -> Report:
     url, label = (opened.url, proposal.labels[0]) if opened and proposal else ("", "")
     repo = plan.repo_path or subject_of(run).repo.path
     return Report(repo, plan, work, loop, run.latest(Evidence), url, label, blocker, tuple(notes))
+
+
+def notes_on(run: Run, work: Implemented) -> list[str]:
+    return [line for notes in run.all(TaskNotes) if notes.lists == work.lists for line in notes.lines]
 
 
 def manual_checks(plan: TaskPlan, done: set[str]) -> list[str]:

@@ -18,7 +18,7 @@ from workers.steps.drafts import make_draft
 from workers.steps.report import listed
 from workers.tasks.implementing import implement
 from workers.tasks.ordering import MAX_AT_ONCE, in_order, next_wave, outside
-from workers.tasks.values import Implemented, Task, TaskCommit, TaskList, TaskResult
+from workers.tasks.values import Implemented, Task, TaskCommit, TaskList, TaskNotes, TaskResult
 from workers.values import Draft
 
 MAX_SUMMARIES_CHARS = 4000
@@ -38,9 +38,6 @@ async def work_on_tasks(context: Context, arguments: Arguments) -> Done:
     progress = replace(before, blocker="") if before and before.lists == lists else Implemented(lists)
     if progress != before:
         context.run.record("listed", [progress], context.now())
-    clone = await context.code.clone()
-    for result in progress.finished:
-        await clone.unbundle(await context.services.records.blob(result.bundle))
     progress = await _Pool(context, tasks, progress).drain()
     if progress.blocker:
         return Done("blocked", note=progress.blocker)
@@ -55,9 +52,14 @@ class _Pool:
         self._places = {task.title: place for place, task in enumerate(tasks)}
         self._running: dict[int, asyncio.Task[TaskResult]] = {}
         """By the number of their checkout. Each is named by its task's title."""
+        self._finished = {one.title: one for one in context.all(TaskResult) if one.title in progress.waiting}
+        """And not yet committed."""
         self._faults: list[BaseException] = []
 
     async def drain(self) -> Implemented:
+        clone, records = await self._context.code.clone(), self._context.services.records
+        for result in self._finished.values():
+            await clone.unbundle(await records.blob(result.bundle))
         try:
             self._launch()  # first, so that work kept from before an interruption still waits its turn
             await self._commit_what_is_due()
@@ -80,7 +82,7 @@ class _Pool:
 
     def _startable(self, *, if_committed: bool = False) -> list[Task]:
         done = {one.title for one in self._progress.commits}
-        finished = {one.title for one in self._progress.finished}
+        finished = set(self._finished)
         begun = finished | {work.get_name() for work in self._running.values()}
         return next_wave(
             self._tasks, done | finished if if_committed else done, self._progress.collided, begun
@@ -117,10 +119,9 @@ class _Pool:
                 self._faults.append(fault)
             elif (result := work.result()).blocker:
                 blocker = paragraphs(progress.blocker, f"The task {code(result.title)} {result.blocker}")
-                self._record(replace(progress, blocker=blocker, notes=progress.notes + result.notes))
+                self._record(replace(progress, blocker=blocker), TaskNotes(progress.lists, result.notes))
             else:
-                finished = sorted((*progress.finished, result), key=lambda one: self._places[one.title])
-                self._progress = replace(progress, finished=tuple(finished))
+                self._finished[result.title] = result
 
     async def _commit_what_is_due(self) -> None:
         """Commits keep the list's order, unless that would keep another task from starting."""
@@ -128,37 +129,43 @@ class _Pool:
             (self._places[work.get_name()] for work in self._running.values()), default=len(self._tasks)
         )
         needed = bool(self._running) and self._startable(if_committed=True) != self._startable()
-        for result in self._progress.finished:
-            if needed or self._places[result.title] < first:
-                await self._commit(result)
+        for title in sorted(self._finished, key=self._places.__getitem__):
+            if needed or self._places[title] < first:
+                await self._commit(self._finished.pop(title))
 
     async def _commit(self, result: TaskResult) -> None:
         context, title = self._context, result.title
-        progress = replace(self._progress, finished=tuple(r for r in self._progress.finished if r != result))
-        if draft := await _stack(context, result):
-            progress = await _confirmed(context, progress, self._tasks[self._places[title]], result, draft)
-            self._record(progress, draft, note=f"Committed {draft.commit[:7]} {title}")
-        else:
+        progress = replace(
+            self._progress, waiting=tuple(one for one in self._progress.waiting if one != title)
+        )
+        if (draft := await _stack(context, result)) is None:
             note = f"{code(title)} collided with a task done beside it, and was done again."
             self._record(
-                replace(progress, collided=(*progress.collided, title), notes=(*progress.notes, note))
+                replace(progress, collided=(*progress.collided, title)), TaskNotes(progress.lists, (note,))
             )
+            return
+        # The commit is ours, whatever the agent claims, and its files are read back from git.
+        changed = await (await context.code.clone()).diff(result.start, result.commit)
+        notes = result.notes
+        if strays := outside(self._tasks[self._places[title]].surface, [file.path for file in changed]):
+            notes += (f"{code(title)} also changed {listed(strays)}, outside its surface.",)
+        commit = TaskCommit(title, draft.commit, result.summary[: MAX_SUMMARIES_CHARS // len(self._tasks)])
+        progress = replace(progress, commits=(*progress.commits, commit), unrun=progress.unrun + result.unrun)
+        self._record(
+            progress, draft, TaskNotes(progress.lists, notes), note=f"Committed {draft.commit[:7]} {title}"
+        )
 
     async def _keep_what_waits(self) -> None:
-        clone, records, kept = await self._context.code.clone(), self._context.services.records, []
-        for result in self._progress.finished:
-            bundle = result.bundle or await records.put_blob(
-                await clone.bundle(result.commit, [result.start])
-            )
-            kept.append(replace(result, bundle=bundle))
-        if tuple(kept) != self._progress.finished:
-            self._record(replace(self._progress, finished=tuple(kept)))
+        clone, records = await self._context.code.clone(), self._context.services.records
+        for title, result in self._finished.items():
+            if title not in self._progress.waiting:
+                bundle = await records.put_blob(await clone.bundle(result.commit, [result.start]))
+                progress = replace(self._progress, waiting=(*self._progress.waiting, title))
+                self._record(progress, replace(result, bundle=bundle))
 
     def _record(self, progress: Implemented, *more: Value, note: str = "") -> None:
         self._progress = progress
-        # Without its bundle, a result is of no use to another worker.
-        lasting = replace(progress, finished=tuple(one for one in progress.finished if one.bundle))
-        self._context.run.record("task", [lasting, *more], self._context.now(), note)
+        self._context.run.record("task", [progress, *more], self._context.now(), note)
 
 
 async def _stack(context: Context, result: TaskResult) -> Draft | None:
@@ -171,18 +178,3 @@ async def _stack(context: Context, result: TaskResult) -> Draft | None:
     if tree is None or (context.draft and tree == context.draft.tree):
         return None
     return await make_draft(context, tree, result.title, result.summary, on_top=True)
-
-
-async def _confirmed(
-    context: Context, progress: Implemented, task: Task, result: TaskResult, draft: Draft
-) -> Implemented:
-    """The commit is ours, whatever the agent claims, and its files are read back from git."""
-    changed = await (await context.code.clone()).diff(result.start, result.commit)
-    notes = progress.notes + result.notes
-    if strays := outside(task.surface, [file.path for file in changed]):
-        notes += (f"{code(task.title)} also changed {listed(strays)}, outside its surface.",)
-    share = MAX_SUMMARIES_CHARS // len(context.need(TaskList).tasks)
-    commit = TaskCommit(task.title, draft.commit, result.summary[:share])
-    return replace(
-        progress, commits=(*progress.commits, commit), notes=notes, unrun=progress.unrun + result.unrun
-    )

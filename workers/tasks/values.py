@@ -64,8 +64,15 @@ class TaskResult(Value):
     """Its own command, if that could not start."""
 
 
+class TaskNotes(Value):
+    """Lines of Markdown for the report."""
+
+    lists: int
+    lines: tuple[str, ...]
+
+
 class Implemented(Value):
-    """How far the latest task list has come."""
+    """How far the latest task list has come. It is stored again after each task, so it holds little text."""
 
     lists: int = 0
     """How many task lists the run had been given, which tells a new one from the one in hand."""
@@ -73,10 +80,9 @@ class Implemented(Value):
     collided: tuple[str, ...] = ()
     """Titles of tasks to do again, each by itself."""
     blocker: str = ""
-    """Markdown, as are the notes."""
-    notes: tuple[str, ...] = ()
-    finished: tuple[TaskResult, ...] = ()
-    """Work that waits for an earlier task, so that the commits keep the list's order."""
+    """Markdown."""
+    waiting: tuple[str, ...] = ()
+    """Titles of finished tasks whose `TaskResult` waits for an earlier task's commit."""
     unrun: tuple[str, ...] = ()
     """Tasks' own commands that could not start. The final verify tries them again."""
 
