@@ -3,7 +3,7 @@
 import asyncio
 import copy
 from collections.abc import Awaitable, Callable, Hashable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
@@ -133,7 +133,10 @@ class Code:
         return Fetched(clone, default, target)
 
     async def _default_branch(self) -> Branch:
-        return await self.branch(await self._forge.default_branch())
+        """The target stands in where a forge names a default branch that does not exist."""
+        with suppress(Moot):
+            return await self.branch(await self._forge.default_branch())
+        return await self.branch(self._target)
 
     async def _base(self) -> str:
         fetched = await self.fetch()

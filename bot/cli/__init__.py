@@ -2,7 +2,6 @@
 
 import gc
 import sys
-from importlib.util import find_spec
 
 from cyclopts import App, CycloptsError, Group
 
@@ -30,7 +29,7 @@ COMMANDS = {
         "approve": "Say yes at the gate where a run waits, and go on with it.",
         "deny": "Say no at the gate where a run waits, and go on with it.",
         "continue": "Go on with any run that was interrupted, is paused or has failed.",
-        "stop": "End a run that waits, is paused or was interrupted.",
+        "stop": "End an unfinished run, even one that another command is at work on.",
     },
     "The service": {
         "serve": "Run the receiver, a worker and, with no Redis URL, an embedded Redis.",
@@ -77,8 +76,7 @@ def application() -> App:
         group = Group.create_ordered(title)
         for place, (name, summary) in enumerate(commands.items()):
             target = STEERING.get(name, f"{name}:{name}")
-            if find_spec(f"bot.cli.{target.partition(':')[0]}"):
-                app.command(f"bot.cli.{target}", name=name, help=summary, group=group, sort_key=place)
+            app.command(f"bot.cli.{target}", name=name, help=summary, group=group, sort_key=place)
     app["--help"].group = app["--version"].group = Group.create_ordered("Options")
     return app
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from workers.local.outcome import Outcome
     from workers.local.place import Place
 
-COLUMNS = ("RUN", "STARTED", "WORKFLOW", "STATE", "BRANCH", "TITLE")
+COLUMNS = ("RUN", "STARTED", "COMMAND", "STATE", "BRANCH", "TITLE")
 TITLE_CHARS = 50
 
 
@@ -29,20 +29,15 @@ def sessions(
     from bot.cli.local.stored import read_history
     from bot.cli.status import latest
 
-    async def listed(history: "History", place: "Place") -> list["Outcome"]:
-        return [await history.outcome(one) for one in await history.runs(limit=last)]
+    async def chosen(history: "History", place: "Place") -> "Outcome":
+        return await (history.foremost(await history.get(run)) if run else latest(history, branch or ""))
 
-    async def family(history: "History", place: "Place") -> list["Outcome"]:
-        chosen = await history.get(run) if run else (await latest(history, branch or "")).run
-        return await history.family(chosen)
-
-    outcomes = read_history(family if run or branch else listed, env_file, json=json)
-    if not (run or branch):
-        print_json([summary(one) for one in outcomes]) if json else _print_list(outcomes)
-    elif json:
-        print_json(in_full(outcomes[-1]) | {"earlier": [in_full(one) for one in outcomes[:-1]]})
+    if run or branch:
+        outcome = read_history(chosen, env_file, json=json)
+        print_json(in_full(outcome)) if json else _print_timeline(outcome)
     else:
-        _print_timelines(outcomes)
+        outcomes = read_history(lambda history, _: history.sessions(last), env_file, json=json)
+        print_json([summary(one) for one in outcomes]) if json else _print_list(outcomes)
 
 
 def _print_list(outcomes: list["Outcome"]) -> None:
@@ -57,8 +52,8 @@ def _print_list(outcomes: list["Outcome"]) -> None:
     rows = [list(COLUMNS)]
     for outcome in outcomes:
         facts = summary(outcome)
-        started = time.strftime("%b %d %H:%M", time.localtime(outcome.run.history[0].at))
-        words = [one_line(facts[name]) for name in ("workflow", "state", "branch", "title")]
+        started = time.strftime("%b %d %H:%M", time.localtime(outcome.runs[0].history[0].at))
+        words = [one_line(facts[name]) for name in ("command", "state", "branch", "title")]
         title = words.pop()
         title = title if len(title) <= TITLE_CHARS else f"{title[: TITLE_CHARS - 1]}…"
         rows.append([outcome.run.id, started, *words, title])
@@ -67,7 +62,7 @@ def _print_list(outcomes: list["Outcome"]) -> None:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
-def _print_timelines(outcomes: list["Outcome"]) -> None:
+def _print_timeline(outcome: "Outcome") -> None:
     import time
 
     from bot.cli.local.console import Console
@@ -75,8 +70,8 @@ def _print_timelines(outcomes: list["Outcome"]) -> None:
     from workers.local.progress import StepBegan, timeline
 
     console = Console()
-    for outcome in outcomes:
-        for event in timeline(outcome.run):
+    for run in outcome.runs:
+        for event in timeline(run):
             if not isinstance(event, StepBegan):
                 console.say(f"{time.strftime('%b %d %H:%M:%S', time.localtime(event.at))}  {line_for(event)}")
-    console.conclude(outcomes[-1])
+    console.conclude(outcome)

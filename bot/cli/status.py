@@ -26,7 +26,7 @@ def status(*, branch: Branch = None, json: Json = False, env_file: EnvFile = Non
         return
     console, facts = Console(), summary(outcome)
     for name in (
-        "workflow",
+        "command",
         "title",
         "repository",
         "branch",

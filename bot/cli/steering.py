@@ -43,7 +43,7 @@ def continue_(run: RunId = "", *, json: Json = False, env_file: EnvFile = None) 
 
 
 def stop(run: RunId = "", *, json: Json = False, env_file: EnvFile = None) -> None:
-    """End a run that waits, is paused or was interrupted."""
+    """End an unfinished run, even one that another command is at work on."""
 
     async def act(local: "Local", found: "Outcome") -> None:
         await local.stop(found.run.id)

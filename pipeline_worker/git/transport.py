@@ -54,7 +54,7 @@ async def fetch_commits(
 ) -> None:
     await fetch(repository, source, commits, depth)
     for commit in commits:
-        _remember(repository, commit)
+        remember(repository, commit)
 
 
 async def fetch_branch(
@@ -64,7 +64,7 @@ async def fetch_branch(
     landing = f"refs/seen/{uuid.uuid4().hex}"
     await fetch(repository, source, [f"{branch_ref(name)}:{landing}"], depth)
     head = (repository.folder / landing).read_text().strip()
-    _remember(repository, head)
+    remember(repository, head)
     (repository.folder / landing).unlink(missing_ok=True)
     return head
 
@@ -91,7 +91,7 @@ async def push(
     raise Refused(f"The forge refused the push to {branch}: {reason}")
 
 
-def _remember(repository: Repository, commit: str) -> None:
+def remember(repository: Repository, commit: str) -> None:
     """Later fetches offer these commits to the server, which then sends only what is new."""
     repository.write(f"refs/seen/{commit}", f"{commit}\n")
 

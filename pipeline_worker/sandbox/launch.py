@@ -32,10 +32,12 @@ _OWN_ETC = {
 # Applications and their settings are often kept here, among the system's programs.
 _PRIVATE_IN_USR = [Path(top, name) for top in ("/usr", "/usr/local") for name in ("src", "etc", "var")]
 _USERS_NETWORK = re.compile(r"(?i)(https?|no)_proxy|(pip|uv|npm_config)_\w+|ssl_cert_\w+|node_extra_ca_certs")
+WHERE_GIT_WORKS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+"""Git sets these for its aliases and hooks."""
 # Our settings and credentials, and what would point git at another repository.
 _WITHHELD = re.compile(
     r"(?i)PIPELINE_WORKER_\w*|(GH|GITHUB|GL|GITLAB)_\w*TOKEN|(ANTHROPIC|OPENAI)_API_KEY|(OLD)?PWD"
-    r"|GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX)"
+    f"|GIT_PREFIX|{'|'.join(WHERE_GIT_WORKS)}"
 )
 _ENVIRONMENT = {
     "LANG": "C.UTF-8",

@@ -1,5 +1,6 @@
 """Finding out how this machine can confine commands, and handing out checkouts."""
 
+import asyncio
 import os
 import shutil
 import tempfile
@@ -29,8 +30,12 @@ _REMEDY = "Install bubblewrap 0.8 or newer and allow it user namespaces; docs/sa
 
 
 class Sandbox:
-    def __init__(self, confinement: Confinement, in_place: Snapshots | None = None) -> None:
-        self._confinement, self.in_place = confinement, in_place
+    def __init__(
+        self, confinement: Confinement, in_place: Snapshots | None = None, *, hurried: bool = False
+    ) -> None:
+        """If `hurried`, work goes on while a checkout is removed, and `close` waits for that."""
+        self._confinement, self.in_place, self._hurried = confinement, in_place, hurried
+        self._removals: list[asyncio.Task[None]] = []
 
     @classmethod
     async def create(cls, settings: Settings, *, unconfined: bool = False) -> Self:
@@ -69,7 +74,7 @@ class Sandbox:
             await folders.sweep(folder / "jobs")
             launcher = AsUser(find_tools(own.toolchains, (), confined=False))
             confinement = Confinement("unconfined", launcher, own, folder, Spares(folder / "spares", 0))
-        return cls(confinement, in_place)
+        return cls(confinement, in_place, hurried=True)
 
     @property
     def mode(self) -> Mode:
@@ -81,7 +86,7 @@ class Sandbox:
 
     async def close(self) -> None:
         """Remove the spare checkouts now. They also go when the process ends, however it does."""
-        await self.spares.close()
+        await asyncio.gather(self.spares.close(), *self._removals)
 
     async def forget(self, repo_key: str, cache: Repository) -> None:
         """Delete the repository's spare checkout and installed dependencies, unless they are in use."""
@@ -116,6 +121,8 @@ class Sandbox:
                 yield OwnFolder(confinement, clone, commit, stack, self.in_place)
             else:
                 yield Checkout(confinement, clone, commit, stack)
+                if self._hurried:
+                    self._removals.append(asyncio.create_task(stack.pop_all().aclose()))
 
 
 def _private_paths(settings: Settings) -> list[Path]:

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 from pipeline_worker.errors import BadInput
 from pipeline_worker.mistakes import MAPPING, did_you_mean, explain, main_mistake
 from pipeline_worker.settings import Settings
-from pipeline_worker.settings.load import config_path, read_file
+from pipeline_worker.settings.load import config_path, load_settings, read_file
 from pipeline_worker.settings.merging import merged
 from pipeline_worker.yamlfile import MAX_BYTES
 
@@ -71,7 +71,18 @@ def import_hint(environment: Mapping[str, str] = os.environ) -> str:
     old = json_path(environment)
     if config_path(environment).exists() or not old.is_file():
         return ""
-    return f"{old} is not read. To import it, open `pipeline-worker tui` and choose Setup guide."
+    return f"Using {old}, as there is no config.yml. The Setup guide in `pipeline-worker tui` imports it."
+
+
+def standing_in() -> dict[str, Any]:
+    """What `config.json` holds while there is no `config.yml`, whose first version must not drop it."""
+    return import_config(json_path()) if import_hint() else {}
+
+
+def load_local_settings(env_file: Path | None) -> Settings:
+    """For the command line, which must not merge or clean where its user's only settings say not to."""
+    values = standing_in()
+    return load_settings(env_file, saved=json.dumps(values, ensure_ascii=False).encode() if values else None)
 
 
 def import_config(path: Path) -> dict[str, Any]:

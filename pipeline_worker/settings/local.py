@@ -37,6 +37,7 @@ class LocalSettings(Section):
     max_fix_attempts: int = Field(
         3, ge=1, le=20, description="Tries at red CI, and apart from those at conflicts, before a run stops."
     )
+    git_hooks: bool = Field(True, description="Pass the run's commit through your git hooks.")
     auto_merge: bool = Field(True, description="Merge the change once CI is green on its latest commit.")
     merge_method: Annotated[Literal["merge", "squash", "rebase"], AnyCase] = Field(
         "squash", description="How the forge merges, unless the repository's own settings say."

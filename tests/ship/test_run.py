@@ -339,11 +339,11 @@ async def test_a_follow_up_from_another_branch_brings_none_of_the_targets_newer_
 async def test_conflicts_that_stay_unresolved_use_their_own_attempts_and_leave_a_comment(desk):
     await hacking(desk, {"total.sh": "# Mine.\n" + GOOD})
     await desk.repo.push(desk.maintainer, "main", {"total.sh": "# Theirs.\n" + GOOD})
-    desk.set(local__max_fix_attempts="1")
-    desk.model.will(when="conflict markers", answer={"explanation": "They disagree."})
+    desk.set(local__max_fix_attempts="4")
+    desk.model.will(when="conflict markers", answer={"explanation": "They disagree."}, times=4)
 
     assert (await desk.run("run")).code == 4
 
     [change] = desk.repo.changes
-    assert "1 of 1 attempt, and conflicts remain" in comments(change)[0]
+    assert "4 of 4 attempts, and conflicts remain" in comments(change)[0]
     assert await titles(change) == ["docs: explain total"]

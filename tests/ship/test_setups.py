@@ -1,6 +1,8 @@
 """`run` in repositories and on forges that are set up in other ways."""
 
 import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -48,6 +50,39 @@ async def test_a_folder_of_a_linked_worktree_with_crlf_files_and_no_git_identity
 
     assert (await desk.repo.read("total.sh"), branch_of(desk), dirt(desk)) == (FIXED, BRANCH, [])
     assert "Your main is checked out elsewhere" in ran.out
+    assert "It is NOT signed" in ran.out
+
+
+@on_github
+async def test_the_commit_goes_through_the_users_hooks_and_bears_their_signature(desk, need):
+    await hacking(desk, {"total.sh": FIXED, "debug.txt": "oops\n", "node_modules/tool": "echo tidy\n"})
+    hooks = {
+        "pre-commit": "git diff --cached --name-only | grep debug && exit 1; "
+        "sh node_modules/tool >formatted.txt; git add formatted.txt",
+        "commit-msg": 'printf "\\nChange-Id: I1\\n" >>"$1"',
+    }
+    for name, text in hooks.items():
+        desk.write({f".git/hooks/{name}": f"#!/bin/sh\n{text}\n"})
+        (desk.folder / ".git/hooks" / name).chmod(0o755)
+    subprocess.run([need("ssh-keygen"), "-qted25519", "-N", "", "-f", key := desk.home / "key"], check=True)
+    for name, value in {"gpg.format": "ssh", "user.signingKey": key, "commit.gpgSign": "yes"}.items():
+        desk.git("config", name, value)
+
+    ran = await desk.run("run", "--json")
+
+    assert (ran.code, list(desk.repo.branches)) == (4, ["main"])
+    assert all(words in ran.err for words in ("Your git hook refused", "debug.txt"))
+
+    (Path(ran.json["checkout"]) / "debug.txt").unlink()
+    await succeeds(desk, "resume")
+
+    commit = desk.git("cat-file", "commit", desk.repo.changes[0].head)
+    assert all(words in commit for words in ("BEGIN SSH SIGNATURE", "Change-Id: I1", "author The Author"))
+    assert (await desk.repo.read("formatted.txt"), len(desk.git("worktree", "list").splitlines())) == (
+        "tidy\n",
+        1,
+    )
+    assert (desk.folder / "node_modules/tool").exists()
 
 
 @pytest.mark.forge_options(unchecked_reads=3)
@@ -92,3 +127,35 @@ async def test_a_second_run_of_the_same_tree_is_refused_while_the_first_is_at_wo
 
     desk.repo.ci.resume()
     assert ((await first.finished()).code, len(desk.repo.changes), dirt(desk)) == (0, 1, ["?? more.txt"])
+    [session] = (await succeeds(desk, "sessions", "--json")).json
+    assert (session["command"], session["state"]) == ("run", "done")
+    steps = [step["step"] for step in (await succeeds(desk, "status", "--json")).json["steps"]]
+    assert (steps[0], steps[-1]) == ("replay", "tidy")
+
+
+@on_gitlab
+async def test_stop_ends_a_run_that_another_process_drives(desk):
+    await desk.project()
+    desk.script_agent(f"touch {desk.root}/thinking; sleep 100")
+    desk.write({"total.sh": FIXED})
+    first = await desk.spawn("run", "--json")
+    await desk.until((desk.root / "thinking").exists)
+
+    await succeeds(desk, "stop")
+
+    ran = await first.finished()
+    assert (ran.code, ran.json["state"], desk.repo.changes, dirt(desk)) == (1, "stopped", [], ["M total.sh"])
+
+
+@on_gitlab
+async def test_a_config_json_holds_until_there_is_a_config_yml_and_master_is_the_last_resort(desk):
+    await hacking(desk)
+    await desk.repo.push(desk.maintainer, "master", {"ahead.txt": "1\n"})
+    await desk.remote_git("pull", "origin", "master")
+    desk.git("remote", "set-head", "origin", "--delete")
+    desk.repo.default_branch = "gone"
+    desk.write({"../home/.config/pipeline-worker/config.json": '{"autoMergeOnGreen": "no"}'})
+
+    ran = await succeeds(desk, "run", "--json")
+
+    assert (ran.json["result"], ran.json["target"], "config.json" in ran.err) == ("green", "master", True)

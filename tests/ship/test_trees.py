@@ -181,3 +181,84 @@ async def test_an_unfinished_merge_or_the_like_is_refused_with_the_way_out(desk,
     ):
         await captured_at(desk)
     assert state_of(desk.folder) == files
+
+
+def upstream(desk, files):
+    """A commit on top of HEAD that the user's tree has not seen."""
+    mine, desk.folder = desk.folder, desk.root / "theirs"
+    subprocess.run(["git", "worktree", "add", "-q", "--detach", desk.folder], cwd=mine, check=True)
+    for name in files:
+        desk.git("rm", "-rq", "--ignore-unmatch", name)
+    desk.write(files)
+    desk.git("add", "-f", ".")
+    desk.git("commit", "-m", "Theirs")
+    commit, desk.folder = desk.git("rev-parse", "HEAD"), mine
+    return commit
+
+
+@pytest.mark.parametrize("flag", ["--assume-unchanged", "--skip-worktree"])
+async def test_an_edit_that_git_was_told_to_overlook_is_neither_shipped_nor_written_over(desk, flag):
+    theirs = upstream(desk, {"local.ini": "theirs\n", "b.txt": "theirs\n"})
+    desk.git("update-index", flag, "local.ini", "b.txt")
+    desk.write({"local.ini": "secret\n", "a.txt": "edited\n"})
+    flags = desk.git("ls-files", "-v")
+    place, captured = await captured_at(desk)
+
+    assert await clean(place, captured, theirs) == (False, ["local.ini"])
+    assert await clean(place, captured, captured.head) == (True, [])
+
+    assert desk.git("diff", "--name-only", "HEAD", captured.files) == "a.txt"
+    assert ((desk.folder / "local.ini").read_text(), desk.git("ls-files", "-v")) == ("secret\n", flags)
+
+
+async def test_what_a_filter_keeps_out_of_git_is_not_cleaned_away(desk):
+    desk.git("config", "filter.strip.clean", "grep -v output")
+    desk.write({".git/info/attributes": "*.txt filter=strip\n"})
+    mine = {"a.txt": "code\noutput of a night's work\n", "new.txt": "code\noutput\n"}
+    desk.write(mine | {"b.txt": "only code\n"})
+    place, captured = await captured_at(desk)
+
+    assert (await clean(place, captured, captured.head, insist=True)).left == [*mine]
+
+    assert [(desk.folder / name).read_text() for name in (*mine, "b.txt")] == [*mine.values(), "b\n"]
+
+
+async def test_a_file_never_takes_the_place_of_a_repository(desk):
+    desk.git("clone", "-q", ".", "library")
+    desk.git("submodule", "add", "./library", "library")
+    desk.git("commit", "-m", "Add a library")
+    theirs = upstream(desk, {"library": "a file now\n"})
+    desk.write({"a.txt": None})
+    desk.git("clone", "-q", ".", "a.txt")
+    desk.write(mine := {"library/mine": "only here\n", "a.txt/mine": "only here\n"})
+    place, captured = await captured_at(desk)
+
+    for commit in (theirs, captured.head):
+        await clean(place, captured, commit, insist=True)
+        assert all((desk.folder / name).exists() for name in mine)
+
+
+async def test_files_that_are_only_meant_to_be_added_are_shipped_and_a_stash_stays(desk):
+    desk.write({"a.txt": "stashed\n"})
+    desk.git("stash")
+    desk.write(mine := {"meant.txt": "text\n", "empty.txt": "", "meant.log": "ignored\n", "gone.txt": "x"})
+    desk.git("add", "-Nf", *mine)
+    desk.write({"gone.txt": None})
+    files = state_of(desk.folder)
+    place, captured = await captured_at(desk)
+
+    assert (await clean(place, captured, captured.head), dirt(desk)) == ((True, []), [])
+
+    desk.git("stash", "apply", "--index", captured.ref)
+    assert (state_of(desk.folder), desk.git("show", "stash:a.txt")) == (files, "stashed")
+
+
+async def test_the_variables_of_a_git_alias_do_not_lead_other_checkouts_to_the_users(desk, monkeypatch):
+    desk.git("worktree", "add", "--detach", str(desk.root / "kept"))
+    monkeypatch.setenv("GIT_DIR", str(desk.folder / ".git"))
+    monkeypatch.setenv("GIT_INDEX_FILE", str(desk.folder / ".git/index"))
+
+    kept = await Place.at(desk.root / "kept")
+    await kept.git("rm", "a.txt")
+
+    assert (kept.branch, dirt(desk)) == ("", [])

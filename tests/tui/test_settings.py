@@ -57,6 +57,17 @@ async def test_a_named_section_is_added_and_its_keys_are_then_settings_too(folde
     assert config_file(folder_desk).read_text() == ""
 
 
+async def test_the_first_edit_keeps_what_a_config_json_says(folder_desk):
+    config_file(folder_desk, '{"autoMergeOnGreen": false}', "config.json")
+
+    async with opened(folder_desk, "3") as seat:
+        await seat.find("local.git_hooks")
+        await seat.press("enter")
+        await seat.sees("Saved")
+
+    assert config_file(folder_desk).read_text() == "local:\n  auto_merge: false\n  git_hooks: false\n"
+
+
 async def test_each_key_shows_its_value_its_source_and_its_help(folder_desk):
     desk = folder_desk
     bare(desk)

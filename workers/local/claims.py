@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import os
+import shutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -12,6 +13,8 @@ from pipeline_worker.git import folders
 from pipeline_worker.store.lane import Subject
 
 TRIES = 10
+GLANCE_SECONDS = 0.2
+STOP_SECONDS = 30
 
 
 class Claims:
@@ -25,12 +28,12 @@ class Claims:
             claim.mkdir(parents=True, exist_ok=True)
             with folders.locked(claim) as held:
                 if held:
+                    (claim / "stop").unlink(missing_ok=True)  # it was meant for a command that has died
                     (claim / "holder").write_text(f"{run} {os.getpid()}")
                     try:
                         yield
                     finally:
-                        (claim / "holder").unlink()
-                        claim.rmdir()
+                        shutil.rmtree(claim, ignore_errors=True)
                     return
             await asyncio.sleep(0.02)  # `status` holds it for an instant
         other, _, process = self._holder(claim).partition(" ")
@@ -44,6 +47,20 @@ class Claims:
         """The id of the run that a live command is driving there, if any."""
         with folders.locked(self._of(subject), shared=True) as free:
             return "" if free else self._holder(self._of(subject)).partition(" ")[0]
+
+    async def make_way(self, subject: Subject, run: str) -> None:
+        """Ask the command that drives this run, if one does, to stop it, and give it time to."""
+        with suppress(TimeoutError, FileNotFoundError):
+            if self.holder(subject) == run:
+                (self._of(subject) / "stop").touch()
+            async with asyncio.timeout(STOP_SECONDS):
+                while self.holder(subject) == run:
+                    await asyncio.sleep(GLANCE_SECONDS)
+
+    async def asked_to_stop(self, subject: Subject) -> None:
+        """Returns once `make_way` has been called for a claim that we hold."""
+        while not (self._of(subject) / "stop").exists():
+            await asyncio.sleep(GLANCE_SECONDS)
 
     def _holder(self, claim: Path) -> str:
         with suppress(FileNotFoundError):

@@ -18,22 +18,31 @@ from pipeline_worker.store.lanes import Lanes, Lease
 from pipeline_worker.store.runs import RunView
 from workers.catalogue import Catalogue
 from workers.context import Context, subject_of
-from workers.local.claims import Claims
+from workers.local.claims import GLANCE_SECONDS, Claims
 from workers.local.forges import Overlay
 from workers.local.outcome import Gate, gate_of, hands_over
 from workers.local.progress import BEGAN, Listener, Tracker
 from workers.local.values import Family, Started
 from workers.queue.shift import Shift
 from workers.services import Services
+from workers.values import Hushed
 
 FIRST_POLL_SECONDS = 0.5
 BACKOFF = 1.5
-GLANCE_SECONDS = 0.2
 MAX_RETRIES = 5
 """Half a minute of a forge's silence. The service goes on for an hour, but here somebody is waiting."""
 
 Edit = Callable[[Lane], None]
 Answerer = Callable[[Gate], Awaitable[Edit | None]]
+
+
+def halting(reason: str, now: float) -> Edit:
+    def halt(lane: Lane) -> None:
+        for run in [run for run in lane.runs if not run.ended]:
+            run.record("hushed", [Hushed()], now)
+            run.stop(reason, now)
+
+    return halt
 
 
 class _Watched(Overlay):
@@ -83,10 +92,27 @@ class Driver:
             for each in (self._subject, *family.runs.values()):
                 await self._claim(each)
             await self._edit(subject, edit)
-            if go_on:
-                await self._go_on(answer)
-            else:
+            if not go_on:
                 await self._shift(subject)
+            elif not await self._until_stopped(self._go_on(answer)):
+                for each in list(self._subjects.values()):
+                    await self._edit(each, halting("You stopped it.", self._services.now()))
+                    await self._shift(each)
+
+    async def _until_stopped(self, work: Awaitable[None]) -> bool:
+        """False if a `stop` in another process has cut it short."""
+        task = asyncio.ensure_future(work)
+        asked = asyncio.create_task(self._claims.asked_to_stop(self._subject))
+        asked.add_done_callback(lambda _: task.cancel())
+        try:
+            await task
+        except asyncio.CancelledError:
+            if not asked.done() or cast(asyncio.Task[None], asyncio.current_task()).cancelling():
+                raise
+            return False
+        finally:
+            asked.cancel()
+        return True
 
     async def _go_on(self, answer: Answerer) -> None:
         pause, longest = FIRST_POLL_SECONDS, self._services.settings.local.poll_seconds

@@ -27,6 +27,7 @@ from workers.values import OnBranch
 DATABASE = "runs.db"
 MOST_RUNS = 10_000
 URGENCY = {"deciding": 5, "running": 4, "parked": 3, "waiting": 2, "interrupted": 1}
+COMMANDS = {"ship": "run", "land": "run", "tidy": "run", "review-here": "review", "fix-here": "fix"}
 
 
 def home_of(settings: Settings, url: str) -> Path:
@@ -40,6 +41,11 @@ def branches_of(run: Run) -> list[str]:
     subject, started = run.all(Subject)[0], run.latest(Started)
     first = (started.branch if started else "") if subject.apart else subject.branch
     return [name for name in (first, *(one.name for one in run.all(OnBranch))) if name]
+
+
+def command_of(run: Run) -> str:
+    """What the user typed, where the workflow has another name."""
+    return COMMANDS.get(run.workflow.name, run.workflow.name)
 
 
 async def note_place(storage: Storage, place: Place, repo: Repo) -> None:
@@ -93,7 +99,19 @@ class History:
         outcomes = await self.family(run)
         first = max(outcomes, key=lambda one: (URGENCY.get(one.state, 0), one.run.history[-1].at))
         seconds = first.run.history[-1].at - outcomes[0].run.history[0].at
-        return replace(first, seconds=seconds, usage=sum((one.usage for one in outcomes), Usage()))
+        usage = sum((one.usage for one in outcomes), Usage())
+        return replace(first, seconds=seconds, usage=usage, family=tuple(one.run for one in outcomes))
+
+    async def sessions(self, limit: int) -> list[Outcome]:
+        """One for each command, however many runs it took. Newest first."""
+        found: dict[str, Outcome] = {}
+        for view, storage in await self._views((), MOST_RUNS, self._place):
+            if len(found) == limit:
+                break
+            run = await storage.runs.get(view.id)
+            if run and (started := run.latest(Started)) and started.family not in found:
+                found[started.family] = await self.foremost(run)
+        return list(found.values())
 
     async def outcome(self, run: Run) -> Outcome:
         """With its cost, and whether a live command is driving it."""

@@ -15,7 +15,8 @@ from pipeline_worker.settings import Settings
 from pipeline_worker.store.lane import Lane, Subject
 from workers.catalogue import Catalogue
 from workers.context import subject_of
-from workers.local.driver import Driver, Edit
+from workers.local.claims import Claims
+from workers.local.driver import Driver, Edit, halting
 from workers.local.forges import NoForge
 from workers.local.history import History
 from workers.local.objects import bring
@@ -25,7 +26,7 @@ from workers.local.progress import Listener
 from workers.local.values import Started
 from workers.services import Services
 from workers.steps.gate import decide
-from workers.values import Attempts, Head, Hushed, Request
+from workers.values import Attempts, Head, Request
 
 Asker = Callable[[Gate], Awaitable[Decision | None]]
 """None leaves the gate open."""
@@ -130,11 +131,12 @@ class Local:
         return await self.change(run_id, lambda _, run: self._decide(run, decision))
 
     async def stop(self, run_id: str) -> Outcome:
-        """With all that it started."""
-        family = [one.run for one in await self.history.family(await self.history.get(run_id))]
+        """With all that it started, even if another command is driving it."""
+        family = (await self.outcome(run_id)).runs
         if all(run.ended for run in family):
             raise BadInput(f"The run {run_id} has ended already.")
-        for run in family:
+        await Claims(self.settings.data_dir).make_way(subject_of(family[0]), family[0].id)
+        for run in (await self.outcome(run_id)).runs:
             if not run.ended:
                 await self._retire(run, "You stopped it.")
         return await self.outcome(run_id)
@@ -188,12 +190,7 @@ class Local:
 
     async def _retire(self, run: Run, reason: str) -> None:
         """Stop it, and those of its family that share its lane."""
-
-        def halt(lane: Lane) -> None:
-            for one in [one for one in lane.runs if not one.ended]:
-                one.record("hushed", [Hushed()], self.services.now())
-                one.stop(reason, self.services.now())
-
+        halt = halting(reason, self.services.now())
         driver = Driver(self.services, self.catalogue, subject_of(run), _started(run), lambda _: None)
         await driver.drive(subject_of(run), halt, self._answer, go_on=False)
 

@@ -45,11 +45,23 @@ async def bring(clone: Clone, place: Place, commit: str) -> None:
         known = [line[1:] for line in listing if line.startswith("-")]
         if not listing:
             return  # the forge has it
-        if missing := await cache.missing(known):
+        missing = await cache.missing(known)
+        shared = await _shared_tips(cache, place) if missing else []
+        if missing and not shared:
             await transport.fetch_commits(cache, clone.objects.remote, missing)
-        revisions = "".join(f"{line}\n" for line in (commit, *(f"^{each}" for each in known)))
+        revisions = "".join(f"{line}\n" for line in (commit, *(f"^{each}" for each in shared or known)))
         pack = await place.git("pack-objects", "--revs", "--stdout", "--quiet", stdin=revisions.encode())
         await cache.run("index-pack", "--stdin", stdin=pack)
+        for each in missing:
+            transport.remember(cache, each)
+
+
+async def _shared_tips(cache: Repository, place: Place) -> list[str]:
+    """Commits that both hold, above which the user's repository can fill the cache with no fetch."""
+    if place.git_dir is None or not _is_whole(place.git_dir):
+        return []
+    tips = {ref.name for ref in cache.folder.glob(f"refs/seen/{'[0-9a-f]' * 40}")}
+    return sorted(tips.difference(await Repository(place.git_dir).missing(tips))) if tips else []
 
 
 async def _remote_tips(place: Place) -> list[str]:

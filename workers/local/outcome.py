@@ -38,6 +38,12 @@ class Outcome:
     gate: Gate | None = None
     seconds: float = 0
     """From its start to its latest record."""
+    family: tuple[Run, ...] = ()
+    """If it speaks for them all: the run that the user started, and those that followed from it."""
+
+    @property
+    def runs(self) -> tuple[Run, ...]:
+        return self.family or (self.run,)
 
     @classmethod
     async def of(cls, storage: Storage, run: Run, *, driven: bool = False) -> "Outcome":

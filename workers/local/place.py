@@ -11,6 +11,7 @@ from typing import Self
 from pipeline_worker.errors import BadInput, NeedsPerson
 from pipeline_worker.git.child import Child
 from pipeline_worker.git.repository import Outcome
+from pipeline_worker.sandbox.launch import WHERE_GIT_WORKS
 
 GIT_SECONDS = 600
 MAX_OUTPUT = 2 << 30
@@ -71,7 +72,8 @@ class Place:
 
     async def attempt(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> Outcome:
         """With the user's configuration. It has no terminal, so it never stops to ask for a password."""
-        environment = {**os.environ, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **(env or {})}
+        inherited = {name: value for name, value in os.environ.items() if name not in WHERE_GIT_WORKS}
+        environment = {**inherited, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **(env or {})}
         return await run_program(["git", *args], self.root, environment, stdin=stdin, seconds=GIT_SECONDS)
 
     async def git(
@@ -79,7 +81,8 @@ class Place:
     ) -> bytes:
         outcome = await self.attempt(*args, stdin=stdin, env=env)
         if outcome.status not in ok:
-            raise NeedsPerson(f"git {args[0]} failed in {self.root}: {outcome.stderr.strip()[:1000]}")
+            verb = next(arg for arg in args if not arg.startswith("-") and "=" not in arg)
+            raise NeedsPerson(f"git {verb} failed in {self.root}: {outcome.stderr.strip()[:1000]}")
         return outcome.stdout
 
     async def line(self, *args: str, ok: Collection[int] = (0,)) -> str:

@@ -8,10 +8,13 @@ from typing import NamedTuple
 
 from pipeline_worker.errors import NeedsPerson
 from pipeline_worker.git.diff import ABSENT, SUBMODULE, Entry
-from pipeline_worker.git.repository import path_text
+from pipeline_worker.git.repository import path_text, records, terminated
 from workers.local.place import Place
 from workers.ship.capture import Snapshot, changes, git_folder, snapshot
 from workers.ship.values import Captured
+
+LOSSLESS = (b"unspecified", b"unset", b"lfs")
+"""Values of the `filter` attribute under which git holds all of a file."""
 
 
 class Cleaned(NamedTuple):
@@ -33,6 +36,7 @@ async def clean(place: Place, captured: Captured, commit: str, *, insist: bool =
         wanted = await changes(place, now.files, commit)
         restaged = await _staged_since(place, captured, now, commit)
         edited = {*(await changes(place, captured.files, now.files)).keys() & wanted.keys(), *restaged}
+        edited |= await _unseen_edits(now, wanted)
         blocked = _blocked(place.root, wanted, edited)
         clashes = (edited | blocked) & (await changes(place, captured.files, commit)).keys()
         if clashes and not insist:
@@ -55,15 +59,33 @@ async def _staged_since(place: Place, captured: Captured, now: Snapshot, commit:
     return {path: entry for path, entry in staged.items() if all(path in other for other in others)}
 
 
+async def _unseen_edits(now: Snapshot, wanted: Mapping[bytes, Entry]) -> set[bytes]:
+    """Files with content that no capture holds: git was told to overlook them, or a filter strips it."""
+    place, paths = now.index.place, terminated(wanted)
+    flags = records(await now.index.git("ls-files", "-z", "-v"))
+    words = (await place.git("check-attr", "-z", "--stdin", "filter", stdin=paths)).split(b"\0")
+    doubtful = {line[2:] for line in flags if not line.startswith(b"H")}
+    doubtful.update(path for path, name in zip(words[::3], words[2::3], strict=False) if name not in LOSSLESS)
+    found = set()
+    for path in doubtful & wanted.keys():
+        file = place.root / os.fsdecode(path)
+        if wanted[path].old_mode.startswith("100") and file.is_file():
+            saved = await place.git("cat-file", "--filters", f"{now.files}:{os.fsdecode(path)}")
+            if saved != file.read_bytes():
+                found.add(path)
+    return found
+
+
 def _blocked(root: Path, wanted: Mapping[bytes, Entry], edited: Collection[bytes]) -> set[bytes]:
-    """New files whose place is taken. Git itself would write over an ignored one."""
+    """New files whose place is taken. Git itself would write over an ignored one, or a whole submodule."""
     leaving = {
         root / os.fsdecode(p) for p, entry in wanted.items() if entry.mode == ABSENT and p not in edited
     }
     return {
         path
         for path, entry in wanted.items()
-        if entry.old_mode == ABSENT and not leaving.issuperset(_occupants(root, entry))
+        if (entry.old_mode == ABSENT or (entry.old_mode == SUBMODULE and entry.mode != ABSENT))
+        and not leaving.issuperset(_occupants(root, entry))
     }
 
 

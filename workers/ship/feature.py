@@ -4,7 +4,7 @@ from workers.ship import intent, landing, picking, publishing, replay, screening
 SHIP = Feature(
     "workers.ship",
     [
-        *(replay.replay_work, replay.take_resolution, replay.give_up_on_conflicts),
+        *(replay.replay_work, replay.take_resolution),
         *(screening.screen_secrets, intent.infer_intent),
         *(publishing.check_work, publishing.commit_work),
         *(publishing.start_landing, landing.report_shipping),

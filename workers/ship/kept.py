@@ -15,7 +15,7 @@ from workers.ship.home import home_of
 from workers.ship.values import Mended, Shipment
 
 TAKEN = "refs/worktree/pipeline-worker"
-_NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
+NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
 
 
 def kept_folder(settings: Settings, shipment: Shipment) -> Path:
@@ -50,10 +50,10 @@ async def keep(context: Context, commit: str) -> None:
         folder = kept_folder(context.services.settings, context.need(Shipment))
         folder.parent.mkdir(parents=True, exist_ok=True)
         if not (folder / ".git").exists():
-            await home.place.git(*_NO_HOOKS, "worktree", "add", "-ff", "--detach", str(folder), commit)
+            await home.place.git(*NO_HOOKS, "worktree", "add", "-ff", "--detach", str(folder), commit)
         kept = await Place.at(folder)
     elif await _holds_nothing_new(kept):
-        await kept.git(*_NO_HOOKS, "checkout", "--force", "--detach", commit)
+        await kept.git(*NO_HOOKS, "checkout", "--force", "--detach", commit)
         await kept.git("clean", "--force", "-d", "--quiet")
     else:
         return

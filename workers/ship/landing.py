@@ -19,9 +19,11 @@ from workers.ci.receipt import report_ci
 from workers.ci.watch import read_ci, wait_on_ci
 from workers.context import Context
 from workers.review.scope import Scope
+from workers.ship.committing import as_the_users
 from workers.ship.home import home_of, share
 from workers.ship.kept import discard, keep, kept_folder, mark_taken, with_mending
 from workers.ship.publishing import upload_large_files
+from workers.ship.replay import by_hand
 from workers.ship.values import Landed, Mended, OwnWork, Shipment, UsersHead
 from workers.steps.drafts import make_draft
 from workers.steps.propose import Opened
@@ -120,11 +122,14 @@ async def squash_commits(context: Context, arguments: Arguments) -> Done:
         return Done()
     clone, base, head = await context.code.clone(), await context.code.base(), context.head
     if (draft := context.draft) is None:
+        await (await home_of(context)).clone.fetch(head)
         message = (await clone.log(base, context.need(UsersHead).commit))[-1].message
         tree = await clone.tree(head)
         commit = await clone.commit(tree, [base], message, await context.forge.identity())
         bundle = await context.services.records.put_blob(await clone.bundle(commit, [base]))
-        draft = Draft(head, commit, tree, bundle)
+        draft, _ = await as_the_users(
+            context, Draft(head, commit, tree, bundle, message=message), base, message
+        )
         context.run.record("squashing", [draft], context.now())
         await context.save()  # so that after a crash the new head is known as ours
     if await context.confirm_head() == head:
@@ -183,7 +188,8 @@ async def bound_conflicts(context: Context, action: Action[Context]) -> None:
     if action.name == "resolve-conflicts" and context.latest(Shipment):
         most = context.services.settings.local.max_fix_attempts
         if context.run.visits.get(context.run.step, 0) >= most:
-            raise NeedsPerson(f"I have used {most} of {counted(most, 'attempt')}, and conflicts remain.")
+            used = f"I have used {most} of {counted(most, 'attempt')}, and conflicts remain"
+            raise NeedsPerson(f"{used}." if context.subject.number else by_hand(used))
 
 
 @action("report-shipping")

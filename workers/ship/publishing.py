@@ -15,6 +15,7 @@ from pipeline_worker.text.markdown import prose
 from workers.context import Context
 from workers.ship.capture import changes, spare_index
 from workers.ship.changelog import with_bullet
+from workers.ship.committing import as_the_users, through_hooks
 from workers.ship.home import Home, home_of, share
 from workers.ship.tidying import tidy_tree
 from workers.ship.values import Captured, CleanedEarly, Intent, OwnWork, SecretsAllowed, Shipment, UsersHead
@@ -53,7 +54,7 @@ async def check_work(context: Context, arguments: Arguments) -> Done:
     return Done("passed", note=f"{', '.join(said)}." if said else none)
 
 
-@action("commit-work")
+@action("commit-work", slow=True)
 async def commit_work(context: Context, arguments: Arguments) -> Done:
     """Makes the user's files one commit, on top of any commits of their own."""
     work, intent, home = context.need(OwnWork), context.need(Intent), await home_of(context)
@@ -72,8 +73,14 @@ async def commit_work(context: Context, arguments: Arguments) -> Done:
         else Draft(work.base)
     )
     context.run.record("based", [Head(work.base), own], context.now())
-    draft = await make_draft(context, tree, intent.subject, intent.summary, on_top=True)
-    note = f"{draft.commit[:7]} {draft.summary}"
+    draft, unsigned = await make_draft(context, tree, intent.subject, intent.summary, on_top=True), ""
+    if tree != below:
+        hooked = await through_hooks(context, draft, work.parent)
+        if hooked.tree not in (tree, below):
+            await share(context, await home.clone.stand_in(hooked.tree, work.parent))
+            draft = await make_draft(context, hooked.tree, intent.subject, intent.summary, on_top=True)
+        draft, unsigned = await as_the_users(context, draft, work.parent, hooked.message)
+    note = f"{draft.commit[:7]} {draft.summary}" + f".{unsigned}" * bool(unsigned)
     return Done("done", replace(draft, in_context=work.agents_part), proposal, note=note)
 
 

@@ -146,7 +146,7 @@ async def _conflicts(context: Context, work: OwnWork, onto: Branch) -> Done:
     context.run.record("replayed", await take_up(context, work), context.now())
     draft, conflicts, unmarked = await merge_into_draft(context, onto.head, f"Merge {onto.name}")
     if unmarked:
-        raise NeedsPerson(_by_hand(f"Your changes to {listed(unmarked)} conflict with {code(onto.name)}"))
+        raise NeedsPerson(by_hand(f"Your changes to {listed(unmarked)} conflict with {code(onto.name)}"))
     return Done("conflicts", draft, note=f"Newer commits on {onto.name} conflict in {listed(conflicts)}.")
 
 
@@ -161,13 +161,5 @@ async def take_resolution(context: Context, arguments: Arguments) -> Done:
     )
 
 
-@action("give-up-on-conflicts")
-async def give_up_on_conflicts(context: Context, arguments: Arguments) -> Done:
-    """Says how to resolve by hand what the agent could not."""
-    return Done(
-        "done", Status(_by_hand("**I could not resolve the conflicts** with newer commits on the branch"))
-    )
-
-
-def _by_hand(problem: str) -> str:
+def by_hand(problem: str) -> str:
     return f"{problem}. Nothing was pushed. Resolve them with `git pull --rebase --autostash`, and run again."

@@ -4,7 +4,7 @@ report: report-shipping
 superseded: ignore
 steps:
   - {id: replay, uses: replay-work, next: {ready: secrets, conflicts: resolve, nothing: done}}
-  - {id: resolve, uses: resolve-conflicts, max_visits: 3, next: {unresolved: resolve, exhausted: unresolved}}
+  - {id: resolve, uses: resolve-conflicts, max_visits: 100, next: {unresolved: resolve}} # see `bound_conflicts`
   - {id: guard, uses: guard, next: {returned: resolve}}
   - {id: resolved, uses: take-resolution}
   - {id: secrets, uses: screen-secrets, next: {failed: failed}}
@@ -13,4 +13,3 @@ steps:
   - {id: commit, uses: commit-work}
   - {id: open, uses: open-change, next: {withheld: failed, nothing: failed}}
   - {id: hand-over, uses: start-landing, next: done}
-  - {id: unresolved, uses: give-up-on-conflicts, next: failed}

@@ -16,7 +16,7 @@ from bot.cli.local.documents import fail, in_full, print_json
 from pipeline_worker.errors import Problem
 from pipeline_worker.logs import configure_logging
 from pipeline_worker.settings import Settings
-from pipeline_worker.settings.load import load_settings
+from pipeline_worker.settings.imported import load_local_settings
 from workers.local.local import Local
 from workers.local.opening import log_file, open_local
 from workers.local.outcome import Outcome
@@ -42,7 +42,7 @@ def carry_out(
     """`folder` is the current one by default. `on_stderr` keeps standard output for what `work` prints."""
     command = _Command(work, folder or Path.cwd(), in_place, history, listen)
     try:
-        settings = load_settings(env_file)
+        settings = load_local_settings(env_file)
         configure_logging(logging.WARNING, log_file(settings))
         console = Console(plain=settings.local.plain_output, on_stderr=json or on_stderr)
         try:

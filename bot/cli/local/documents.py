@@ -10,11 +10,12 @@ from msgspec import to_builtins
 from bot.cli.local import codes
 from bot.cli.stored import printable
 from pipeline_worker.agents.protocol import Usage
+from pipeline_worker.engine.run import Run
 from pipeline_worker.errors import Problem
 from pipeline_worker.stages import pipeline_of
 from pipeline_worker.standing import Result, Status, Title
 from workers.context import subject_of
-from workers.local.history import branches_of
+from workers.local.history import branches_of, command_of
 from workers.local.outcome import Outcome
 from workers.local.progress import Noted, StepBegan, StepEnded, TurnEnded, step_of, timeline
 
@@ -38,6 +39,7 @@ def summary(outcome: Outcome) -> dict[str, Any]:
     return {
         "run": run.id,
         "workflow": run.workflow.name,
+        "command": command_of(outcome.runs[0]),
         "title": title.text if title else "",
         "state": outcome.state,
         "step": step_of(run),
@@ -47,7 +49,7 @@ def summary(outcome: Outcome) -> dict[str, Any]:
         "branch": next(reversed(branches_of(run)), ""),
         "change": subject.number,
         "issue": subject.issue,
-        "started": _time(run.history[0].at),
+        "started": _time(outcome.runs[0].history[0].at),
         "updated": _time(run.history[-1].at),
         "usage": _usage(outcome.usage),
     }
@@ -70,14 +72,14 @@ def in_full(outcome: Outcome) -> dict[str, Any]:
         | {
             "status": status.text if status else "",
             "gate": asking,
-            "steps": _steps(outcome),
+            "steps": [step for run in outcome.runs for step in _steps(run)],
         }
     )
 
 
-def _steps(outcome: Outcome) -> list[dict[str, Any]]:
+def _steps(run: Run) -> list[dict[str, Any]]:
     steps, latest = [], dict[str, dict[str, Any]]()
-    for event in timeline(outcome.run):
+    for event in timeline(run):
         match event:
             case StepBegan():
                 unfinished: dict[str, Any] = {"outcome": None, "seconds": None, "notes": [], "turns": []}

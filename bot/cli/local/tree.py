@@ -102,7 +102,7 @@ class Steps:
             name.append(f"  {one_line(ended.outcome)}", "red" if ended.failed else "dim")
         row = Table.grid(padding=(0, 2))
         seconds = ended.seconds if ended else now - node.began.at
-        row.add_row(name, Text(duration(seconds) if ended or moving else "", "dim"))
+        row.add_row(name, *[Text(duration(seconds), "dim")] * bool(ended or moving))
         yield Padding(row, (0, 0, 0, 2 * depth), expand=False)
         for detail in [*node.details, *[Text(node.waiting)] * bool(node.waiting and not ended)]:
             yield Padding(detail, (0, 0, 0, 2 * depth + 4), expand=False)

@@ -14,6 +14,7 @@ from textual.widgets import Input, OptionList, Static
 from bot.cli.tui.entries import Entry
 from bot.cli.tui.page import BAD, FAINT, Dialog, Notice, after_typing, plain
 from pipeline_worker.errors import Problem
+from pipeline_worker.settings.imported import standing_in
 from pipeline_worker.settings.load import config_path
 from pipeline_worker.settings.save import save_settings
 
@@ -82,7 +83,7 @@ def _hint(entry: Entry) -> str:
 def edit_config(app: App[Any]) -> None:
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     try:
-        path = config_path() if config_path().exists() else save_settings({})
+        path = config_path() if config_path().exists() else save_settings(standing_in())
         with app.suspend():
             # As git does: the variable may hold arguments.
             status = subprocess.call(f"{editor} {shlex.quote(str(path))}", shell=True)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from pipeline_worker.engine.run import Run
 from pipeline_worker.errors import BadInput
 from pipeline_worker.logs import configure_logging
-from pipeline_worker.settings.load import load_settings
+from pipeline_worker.settings.imported import load_local_settings
 from workers.local.history import branches_of
 from workers.local.local import Local, folder_of
 from workers.local.opening import log_file, open_local
@@ -35,7 +35,7 @@ class Job:
 
 
 def opened(env_file: Path | None, folder: Path, **options: Any) -> AbstractAsyncContextManager[Local]:
-    settings = load_settings(env_file)
+    settings = load_local_settings(env_file)
     configure_logging(logging.WARNING, log_file(settings))
     return open_local(settings, folder, **options)
 

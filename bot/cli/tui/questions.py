@@ -109,8 +109,8 @@ def _importing() -> Question:
     return Question(
         "import",
         "Import your config.json?",
-        "It is the settings file of the npm package of this name, and is not read here. Importing copies "
-        "its values into config.yml, and leaves it as it is.",
+        "It is the settings file of the npm package of this name, and is read only while there is no "
+        "config.yml. Importing copies its values there, and leaves it as it is.",
         short(json_path()),
         lambda answer: import_config(json_path()) if answer == "yes" else {},
         {"yes": "Import it", "no": "Leave it"},

@@ -21,7 +21,7 @@ from pipeline_worker.engine.run import Run
 from pipeline_worker.errors import Problem
 from pipeline_worker.settings.load import load_settings
 from pipeline_worker.store.runs import RunView
-from workers.local.history import History, open_history
+from workers.local.history import COMMANDS, History, open_history
 from workers.local.outcome import Outcome
 from workers.local.place import Place
 from workers.local.progress import timeline
@@ -31,7 +31,6 @@ PAGE = 50
 REFRESH_SECONDS = 5
 STATE_STYLES = {"done": GOOD, "failed": BAD, "stopped": FAINT, "running": "cyan"}
 STATE_NAMES = {"parked": "paused", "deciding": "your turn"}
-COMMANDS = {"ship": "run", "land": "run", "tidy": "run", "review-here": "review", "fix-here": "fix"}
 ACTIONS: list[BindingType] = [
     Binding("r", "resume", "resume"),
     Binding("v", "review(False)", "review"),

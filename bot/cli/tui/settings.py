@@ -18,7 +18,9 @@ from bot.cli.tui.listing import Listing
 from bot.cli.tui.page import BACK, BAD, FAINT, GOOD, WARY, Notice, cell, lines, plain, short, table
 from bot.cli.tui.survey import Survey
 from pipeline_worker.errors import Problem
-from pipeline_worker.settings.load import config_path, given_values, load_settings
+from pipeline_worker.settings.imported import load_local_settings, standing_in
+from pipeline_worker.settings.load import config_path, given_values
+from pipeline_worker.settings.merging import merged
 from pipeline_worker.settings.save import save_settings
 
 SOURCES = {
@@ -71,8 +73,9 @@ class SettingsPage(Listing):
 
     def _load(self) -> None:
         try:
-            settings = load_settings(self.env_file)
-            self._file, variables = given_values(self.env_file)
+            settings = load_local_settings(self.env_file)
+            file, variables = given_values(self.env_file)
+            self._file = standing_in() or file
         except Problem as problem:
             self._entries = {}
             self.say("above", lines([Text(), plain(problem, BAD), plain("\nPress e to edit the file.")]))
@@ -193,7 +196,7 @@ class SettingsPage(Listing):
 
     def _save(self, key: Key, value: Any, *, undoing: bool = False) -> None:
         before = value_at(self._file, key)
-        save_settings(nested(key, value))
+        save_settings(merged(standing_in(), nested(key, value)))
         if not undoing:
             self._undo.append((key, before))
         self._load()

@@ -12,7 +12,7 @@ from pipeline_worker.checks.own import stage_of
 from pipeline_worker.errors import Problem
 from pipeline_worker.model import ForgeName
 from pipeline_worker.settings import Settings
-from pipeline_worker.settings.load import load_settings
+from pipeline_worker.settings.imported import load_local_settings
 from pipeline_worker.settings.repository import CONFIG_FILE, RepoConfig
 from pipeline_worker.yamlfile import load_yaml
 from workers.local import discovery
@@ -38,7 +38,7 @@ class Survey:
     @classmethod
     async def take(cls, env_file: Path | None) -> Self:
         """Raises `Problem` if the settings are broken."""
-        return await cls.of(load_settings(env_file), await Place.at(Path.cwd()))
+        return await cls.of(load_local_settings(env_file), await Place.at(Path.cwd()))
 
     @classmethod
     async def of(cls, settings: Settings, place: Place) -> Self:
