@@ -4,6 +4,7 @@ import asyncio
 
 from tests.issues.scripts import (
     FIXER,
+    IMPLEMENTER,
     REVIEWER,
     comments,
     in_review,
@@ -146,12 +147,17 @@ async def test_what_the_reviewer_then_finds_is_fixed_on_top_also_with_signed_com
     assert theirs in [commit.sha for commit in await change.commits()]
 
 
-async def test_new_instructions_are_carried_out_although_somebody_pushes_meanwhile(world):
+async def test_new_instructions_are_carried_out_although_somebody_stops_or_pushes_meanwhile(world):
     issue, change = await in_review(world)
+    world.model.will(when=IMPLEMENTER, answer={"summary": ""}, hold=asyncio.Event())
+    await world.say(issue, "implement it twice over", settle=False)
+    await world.model.turn_started(5)
+    await world.say(issue, "stop")
+
     twice = {"greet.sh": "echo hello hello\n"}
     will_build(world, twice, decompose=False, hold=(thinking := asyncio.Event()))
     await world.say(issue, "implement it twice over", settle=False)
-    await world.model.turn_started(5)
+    await world.model.turn_started(6)
 
     await change.push(world.author, {"more.txt": "more\n"})
     will_build(world, twice, decompose=False)

@@ -54,9 +54,7 @@ def _others(context: Context) -> list[Run]:
 async def take_issue(context: Context, arguments: Arguments) -> Done:
     """Takes over from any other run on the issue, unless that is doing the same already."""
     brief, earlier, name = context.need(IssueText), context.note(IssueText), context.run.workflow.name
-    same = bool(
-        earlier and brief.wording == earlier.wording and brief.instructions in ("", earlier.instructions)
-    )
+    same = not brief.wish.adds_to(earlier.wish if earlier else None)
     begun = [run for run in _others(context) if run.step != context.run.step]  # past this first step
     twin = next((run for run in begun if run.workflow.name == name), None)
     if same and twin and not await _waits_for_parent(context, twin):
@@ -104,7 +102,8 @@ async def _where_to_begin(context: Context, *, same: bool) -> str:
         if published.plan and change.state != "closed":
             await _reread_plan(context, change)
         if not published.plan and change.state == "open":
-            if same:
+            # The run before may have had the same words, and been stopped before it pushed.
+            if not context.need(IssueText).wish.adds_to(published.built):
                 return "published" if published.validated else "unvalidated"
             context.keep(replace(published, documented=False))
             return "amended"

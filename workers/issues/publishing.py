@@ -14,7 +14,7 @@ from workers.issues.building import is_documented, is_sound
 from workers.issues.controls import Authorized
 from workers.issues.display import call_people, set_stage
 from workers.issues.reading import kept, next_look, number_of
-from workers.issues.values import CONCLUDE, IssueChange
+from workers.issues.values import CONCLUDE, IssueChange, IssueText
 from workers.runs import active_runs
 from workers.steps.checks import project_checks
 from workers.steps.propose import Opened, ProposalArguments, open_change
@@ -70,7 +70,8 @@ async def publish_change(context: Context, arguments: Arguments) -> Done | Wait:
     if opened is None:
         return Done("withheld", Status(messages.NO_CHANGE), *result.outputs, note=result.note)
     published = published or IssueChange(opened.number, opened.branch, "", held_as_draft=unsound)
-    context.keep(replace(published, head=opened.commit))
+    built = context.need(IssueText).wish if context.latest(Implemented) else published.built
+    context.keep(replace(published, head=opened.commit, built=built))
     return Done("published", *result.outputs, note=result.note)
 
 

@@ -39,6 +39,17 @@ def has_label(labels: tuple[str, ...], name: str) -> bool:
     return name.casefold() in map(str.casefold, labels)
 
 
+class IssueWish(Value):
+    """Identifies what was asked for."""
+
+    wording: str
+    instructions: str
+
+    def adds_to(self, earlier: "IssueWish | None") -> bool:
+        same = earlier and self.wording == earlier.wording and self.instructions in ("", earlier.instructions)
+        return not same
+
+
 class IssueText(Value):
     """The issue as a writer saw it, or as we wrote it. Agents are shown no other version."""
 
@@ -52,6 +63,10 @@ class IssueText(Value):
     def of(cls, issue: Issue, instructions: str = "") -> "IssueText":
         title, description = without_invisible(issue.title), as_shown(issue.description)
         return cls(title, description, wording(issue.title, issue.description), instructions)
+
+    @property
+    def wish(self) -> IssueWish:
+        return IssueWish(self.wording, self.instructions)
 
 
 class Stage(Value):
@@ -76,6 +91,8 @@ class IssueChange(Value):
     """Whether `head` has passed the reviewer and the verify commands."""
     documented: bool = False
     held_as_draft: bool = False
+    built: IssueWish | None = None
+    """What our commits on it have carried out."""
 
 
 class Branches(Value):
