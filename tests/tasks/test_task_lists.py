@@ -92,7 +92,7 @@ async def test_a_blocked_task_stops_new_launches_and_gives_a_partial_report(worl
     report = answer_on(world, issue)
     assert ": Add hello\n" in report
     assert "The task `Add bye` is blocked.\n\nNobody has said which language." in report
-    assert "Not done: `Add later`" in report
+    assert report.index("**Blocker:**") < report.index("Not done: `Add later`")
     assert world.model.key not in await world.journal(issue=issue)
     assert "Verdict: blocked" in report
     assert len(world.model.turns) == 2

@@ -96,6 +96,8 @@ def as_markdown(report: Report) -> str:
     commits = [f"{commit[:HASH_CHARS]}: {one_line(title)}" for commit, title in report.commits]
     command = report.plan.verify_command
     unverified = f"- {code(command)} → not run" if command else "- none given"
+    # Above the notes, since a comment that is too long loses its end.
+    blocker = report.blocker and f"**Blocker:** {report.blocker}"
     return paragraphs(
         "## Pipeline Execution Report",
         f"Repo: {one_line(report.repo)}\nBranch: {one_line(report.plan.parent_branch)}\n"
@@ -105,8 +107,7 @@ def as_markdown(report: Report) -> str:
         f"### Final verify\n{(report.evidence and evidence_text(report.evidence)) or unverified}",
         f"### Nits passed through\n{_listed([finding_line(one) for one in loop.nits])}",
         f"### Disagreements\n{_listed([reply_line(one) for one in loop.disagreements])}",
-        f"### Notes for caller\n{_listed(list(report.notes), 4 * MAX_LISTED)}",
-        report.blocker and f"**Blocker:** {report.blocker}",
+        f"### Notes for caller\n{paragraphs(blocker, _listed(list(report.notes), 4 * MAX_LISTED))}",
     )
 
 
