@@ -4,7 +4,7 @@ BIN := .venv/bin
 DATA ?=
 DATA_OPTION := $(if $(DATA),--data=$(DATA))
 
-.PHONY: install demo serve test lint bench schema lock
+.PHONY: install demo serve test lint bench reference lock
 
 install: .venv/runtime
 
@@ -26,9 +26,8 @@ lint: .venv/dev
 bench: .venv/dev
 	$(BIN)/python -m benchmarks $(DATA_OPTION) $(ARGS)
 
-schema: .venv/runtime
-	$(BIN)/python -m pipeline_worker.settings.schema > docs/pipeline-worker.schema.json
-	$(BIN)/pipeline-worker workflow schema > docs/workflow.schema.json
+reference: .venv/runtime
+	$(BIN)/python -m docs.generate
 
 # Needs uv. Run it after changing the dependencies in pyproject.toml.
 LOCK := uv pip compile pyproject.toml -q --universal --python-version 3.11 --generate-hashes --no-header --no-annotate

@@ -8,16 +8,18 @@ import jsonschema
 import pytest
 from ruamel.yaml import YAML
 
+from docs.generate import generated
 from pipeline_worker.settings.repository import RepoConfig
-from pipeline_worker.settings.schema import schema_text
 from pipeline_worker.yamlfile import load_yaml
 
 DOCS = Path(__file__).parents[1] / "docs"
 PUBLISHED = DOCS / "pipeline-worker.schema.json"
 
 
-def test_the_published_schema_is_current():
-    assert PUBLISHED.read_text() == schema_text(), "run `make schema`"
+def test_the_published_schemas_and_references_are_current():
+    assert [path.name for path, text in generated().items() if path.read_text() != text] == [], (
+        "run `make reference`"
+    )
 
 
 def test_every_example_in_the_docs_loads_and_fits_the_schema():

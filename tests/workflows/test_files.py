@@ -49,10 +49,6 @@ def test_the_manuals_examples_are_valid_and_its_actions_are_as_it_says():
         assert tuple(outcomes.replace("*", "").split(", ")) == bundled().actions[name].outcomes
 
 
-def test_the_published_schema_is_current():
-    assert (ROOT / "docs/workflow.schema.json").read_text() == schema_text(), "run `make schema`"
-
-
 @pytest.mark.parametrize("name", [one for one in bundled().texts if bundled().is_replaceable(one)])
 def test_a_copy_of_a_bundled_workflow_can_replace_it(name):
     own, usual = load(bundled().texts[name], name).workflow, bundled().workflows[name]
