@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from pipeline_worker.simulator.conversation import Topic
 from pipeline_worker.simulator.forges import Change, Repository
 
-# Ids, commits, times and costs differ between any two runs.
-VARYING = re.compile(r"\b(?=[0-9a-f-]*[0-9a-f]{7})[0-9a-f-]{7,}\b|\$[\d.]+|\b\d[\d.,:-]* ?(?:s|min|UTC)\b")
+# Ids, commits and times differ between any two runs, and a turn that a crash cuts short is paid for.
+VARYING = re.compile(
+    r"\b(?=[0-9a-f-]*[0-9a-f]{7})[0-9a-f-]{7,}\b|\$[\d.]+|\b\d[\d.,:-]* ?(?:s|min|UTC|tokens)\b"
+)
 
 
 async def picture(repo: Repository) -> list[str]:

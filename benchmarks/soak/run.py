@@ -8,7 +8,7 @@ import signal
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -68,10 +68,9 @@ class Outcome:
 
 async def eventually(condition: Callable[[], Awaitable[bool]], seconds: float) -> None:
     """Gives up in silence, and leaves it to the counts to show."""
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            while not await condition():
-                await asyncio.sleep(LOOK_SECONDS)
+    deadline = time.monotonic() + seconds
+    while not await condition() and time.monotonic() < deadline:
+        await asyncio.sleep(LOOK_SECONDS)
 
 
 class Soak:

@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import time
 
 import aiohttp
 import pytest
@@ -10,9 +11,11 @@ from benchmarks.service import served, until
 from pipeline_worker.store import silence
 from pipeline_worker.store.connection import connect
 from tests.review.scripts import one_forge
+from tests.tasks import scripts as tasks
 from tests.world import BUGGY, CHECKS, FIXED, JOBS, PROJECT
 from workers.ci import repair
 from workers.routing import router
+from workers.tasks import implementing
 
 
 async def test_sigterm_lets_the_turn_in_hand_finish_and_another_worker_pushes_it(tmp_path):
@@ -56,6 +59,31 @@ async def test_a_turn_that_ended_before_its_step_was_saved_is_not_taken_again(wo
     assert "add the numbers" in commit.message
     assert (change.ci_state, await change.read("NOTES.md")) == ("passed", "It adds.\n")
     assert len(world.model.turns) == 1
+
+
+@one_forge
+async def test_nor_are_the_turns_of_a_step_that_takes_several(world, monkeypatch):
+    checked, run_checks = [], implementing.run_checks
+
+    async def hang_at_the_second(*values):
+        checked.append(values)
+        if len(checked) == 2:
+            await asyncio.Event().wait()
+        return await run_checks(*values)
+
+    monkeypatch.setattr(implementing, "run_checks", hang_at_the_second)
+    tasks.will_do(world, "hello", {"hello.txt": ""})
+    tasks.will_do(world, "hello")
+    tasks.will_review(world)
+    await tasks.run_tasks(world, settle=False)
+    await until(lambda: len(checked) == 2)
+    second = int(time.time())
+    await until(lambda: int(time.time()) > second)  # so that a commit made again has another id
+
+    await world.crash()
+    await world.settle()
+
+    assert await tasks.only_change(world).read("hello.txt") == "hello\n"
 
 
 @pytest.mark.parametrize("command", ["help", "continue"], ids=["routing", "lane"])

@@ -109,7 +109,8 @@ async def take_turn(
     seconds = time_allowed(
         context, "long_turn_minutes" if context.root.workflow.long else "turn_minutes", seconds
     )
-    slot = await Slot.of(context, agent.label, access, commit, system, prompt)
+    tree = commit and await (await context.code.clone()).tree(commit)  # one made again has another id
+    slot = await Slot.of(context, agent.label, access, tree, system, prompt)
     prompt = paragraphs(prompt, _left_out_section(context))
     turn = Turn(
         system,
