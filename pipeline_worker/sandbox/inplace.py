@@ -25,10 +25,12 @@ from pipeline_worker.sandbox.worktree import UNTRACKED, WorkTree
 MAX_FILES = 20_000
 MAX_FILE_BYTES = 1 << 20
 MAX_BYTES = 200 << 20
+BULK_FILES = 100
 LISTING_SECONDS = 5
 COARSEST_CLOCK_NS = 2 * 10**9
 _ROLES = ("AUTHOR", "COMMITTER")
 # New files then go into one pack, which is far quicker than an object for each.
+# Not for a few, as every pack slows all later git commands.
 _IN_BULK = {"GIT_CONFIG_PARAMETERS": "'core.bigFileThreshold=1' 'pack.compression=1' 'core.fsync=none'"}
 
 
@@ -82,13 +84,17 @@ class Snapshots:
         """
         look = await self.look(clone)
         if afresh or not (self.last and look.is_surely(self.last[0])):
-            self.last = look, await self._store(clone, look.held, look.held if afresh else look.marks)
+            few = self.last and len(look.changed_since(self.last[0])) < BULK_FILES
+            staying = look.held if afresh else look.marks
+            self.last = look, await self._store(clone, look.held, staying, {} if few else _IN_BULK)
         return clone.objects.made(self.last[1])
 
-    async def _store(self, clone: Clone, names: Collection[bytes], staying: Collection[bytes]) -> str:
+    async def _store(
+        self, clone: Clone, names: Collection[bytes], staying: Collection[bytes], how: Mapping[str, str]
+    ) -> str:
         cache = clone.objects.cache
         lasting, index = cache.folder / "folder-index", cache.spare_path()
-        env = {"GIT_WORK_TREE": str(self.folder), "GIT_INDEX_FILE": str(index), **_IN_BULK}
+        env = {"GIT_WORK_TREE": str(self.folder), "GIT_INDEX_FILE": str(index), **how}
         with suppress(FileNotFoundError):
             shutil.copy2(lasting, index)  # it knows which files are unchanged
         try:

@@ -73,6 +73,9 @@ class Lease(ABC):
 
 
 class Lanes(ABC):
+    outages: tuple[type[Exception], ...] = (ConnectionError,)
+    """The store's errors that will pass."""
+
     def __init__(self, shelf: Shelf, now: Callable[[], float], limits: WorkerSettings) -> None:
         self._shelf, self._now, self._limits = shelf, now, limits
         self.lease_seconds = limits.lease_seconds

@@ -1,5 +1,8 @@
 """What a run in the user's own folder sees of it, and that it loses nothing there."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from tests.workflows.files import steps
@@ -45,3 +48,15 @@ async def test_checks_judge_the_folder_as_it_is_now(folder_desk):
     ]
 
     assert (await run(folder_desk, steps(*lines))).code == 0
+
+
+async def test_history_outlasts_long_outputs_and_a_damaged_file_is_named(folder_desk):
+    await run(folder_desk, steps("{id: a, run: seq 2000}"))
+    [file] = folder_desk.root.rglob("runs.db")
+    with closing(sqlite3.connect(file)) as database, database:
+        database.execute("DELETE FROM keys WHERE key LIKE 'pw:blob:%'")
+
+    assert "(no longer kept)" in (await folder_desk.run("workflow", "history", "--verbose")).out
+
+    file.write_bytes(file.read_bytes()[:4096].ljust(file.stat().st_size, b"\xff"))
+    assert "move a damaged file away" in (await folder_desk.run("workflow", "history")).err

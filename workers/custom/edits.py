@@ -40,7 +40,8 @@ class Bench:
                 tree = await clone.reapply(self.start, tree, latest)
             if tree is None:
                 return False
-            draft = await make_draft(context, tree, summary, on_top=True)
+            # Nothing is pushed from a folder, where a stack of commits would only slow each later step.
+            draft = await make_draft(context, tree, summary, on_top=not in_place(context))
             # On the root and at once, so that the steps beside this one build on it.
             context.root.record("drafted", [draft], context.now())
         context.code.showing, self.changed = current_commit(context), True

@@ -22,7 +22,6 @@ from pipeline_worker.text.secrets import redact
 from workers.catalogue import Catalogue
 from workers.context import Context, Opener, subject_of
 from workers.custom.replacing import replace_workflow
-from workers.queue.consumer import OUTAGES
 from workers.queue.inbox import Inbox
 from workers.runs import active_runs, is_listed, matters, twins_of
 from workers.services import Services
@@ -48,9 +47,12 @@ class Shift:
         """Once `leaving` is set, the lane is handed on before its next slow step."""
         self._leaving = leaving or asyncio.Event()
         self._services, self._catalogue, self._lease, self._lane = services, catalogue, lease, lease.lane
-        self._walker = Walker(catalogue.actions, services.now, self._save, outages=OUTAGES, admit=self._admit)
+        self._outages = services.lanes.outages
+        self._walker = Walker(
+            catalogue.actions, services.now, self._save, outages=self._outages, admit=self._admit
+        )
         self._walking: Context | None = None
-        self._logged = {run.id: list(run.history) for run in self._lane.runs}
+        self._logged = {run.id: (run.history, len(run.history)) for run in self._lane.runs}
         self._shown: dict[str, RunView] = {}
         self._noticed: set[float] = set()
         self._moved = asyncio.Event()
@@ -68,11 +70,11 @@ class Shift:
             log.warning(
                 "lost a lane's lease; another worker goes on from its last step", lane=self._lease.key
             )
-        except* OUTAGES:
+        except* self._outages:
             log.warning("Redis is not answering; the lane goes on when it is back", lane=self._lease.key)
         finally:
             if (own := asyncio.current_task()) and own.cancelling():
-                with suppress(*OUTAGES):
+                with suppress(*self._outages):
                     # Before Python 3.11.3, a task that is being cancelled cannot use Redis itself.
                     await asyncio.shield(self._lease.release(0, in_mid_step=True))
 
@@ -120,7 +122,7 @@ class Shift:
         for signal in self._lease.inbox:
             try:
                 await self._obey(signal)
-            except OUTAGES:
+            except self._outages:
                 raise
             except Exception as error:  # left in the inbox, it would block the lane for good
                 log.error("could not obey a signal", lane=self._lease.key, exc_info=error)
@@ -227,10 +229,11 @@ class Shift:
             if is_listed(run) and (view := RunView.of(run)) != self._shown.get(run.id):
                 await self._services.runs.show(view)
                 self._shown[run.id] = view
-            subject, logged = subject_of(run), set(map(id, self._logged.get(run.id, ())))
-            self._logged[run.id] = list(run.history)
-            for note in [record.note for record in run.history if record.note and id(record) not in logged]:
-                await self._services.journal.add("progress", subject, note, run.id)
+            history, count = self._logged.get(run.id, (None, 0))
+            self._logged[run.id] = run.history, len(run.history)
+            news = run.history[count if history is run.history else 0 :]  # a restart replaces the list
+            for note in [record.note for record in news if record.note]:
+                await self._services.journal.add("progress", subject_of(run), note, run.id)
 
     def _notice(self) -> None:
         """Look in the inbox for a reason to drop the work in hand."""
@@ -256,6 +259,7 @@ class Shift:
     async def _keep_lease(self) -> None:
         lease_seconds = self._services.lanes.lease_seconds
         renewed = time.monotonic()
+        passing: tuple[type[Exception], ...] = (TimeoutError, *self._outages)
         while True:
             await asyncio.sleep(lease_seconds / BEATS_PER_LEASE)
             try:
@@ -264,6 +268,6 @@ class Shift:
                     await self._lease.beat()
                 renewed = time.monotonic()
                 self._notice()
-            except (TimeoutError, *OUTAGES):
+            except passing:
                 if time.monotonic() - renewed > lease_seconds:
                     raise LeaseLost(self._lease.key) from None

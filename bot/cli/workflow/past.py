@@ -11,7 +11,9 @@ from bot.cli.local.words import STATES, duration, one_line
 from bot.cli.stored import printable
 from bot.cli.workflow.files import files_in_folder
 from pipeline_worker.agents.prompts import cut_middle
-from pipeline_worker.errors import BadInput
+from pipeline_worker.engine.run import Record
+from pipeline_worker.errors import BadInput, NeedsPerson
+from pipeline_worker.store.records import Records
 from pipeline_worker.store.runs import RunView
 from workers.catalogue import bundled as catalogue
 from workers.custom.library import name_of, parse
@@ -122,10 +124,17 @@ async def _run(history: History, id: str, *, verbose: bool) -> Entry:
     if verbose:
         records = (await history.store_of(run))[1].records
         entry["steps"] = [
-            {"step": step.id, "outcome": one.outcome, "note": one.note, "output": await text_of(records, one)}
+            {"step": step.id, "outcome": one.outcome, "note": one.note, "output": await _output(records, one)}
             for step, one in reversed(list(endings(run)))
         ]
     return entry
+
+
+async def _output(records: Records, record: Record) -> str:
+    try:
+        return await text_of(records, record)
+    except NeedsPerson:  # long ones are not kept for as long as their run
+        return "(no longer kept)"
 
 
 def _print_details(run: Entry) -> None:

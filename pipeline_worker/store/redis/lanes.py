@@ -8,6 +8,7 @@ from typing import Any
 from arq.constants import job_key_prefix
 from arq.jobs import serialize_job
 from msgspec import json
+from redis import RedisError
 
 from pipeline_worker.settings.limits import WorkerSettings
 from pipeline_worker.store.jobs import LANE_QUEUE, ROUTING_QUEUE, serialize
@@ -22,6 +23,8 @@ def lane_of(job_id: str) -> str:
 
 
 class RedisLanes(Lanes):
+    outages = (RedisError, ConnectionError)
+
     def __init__(self, shelf: RedisShelf, now: Callable[[], float], limits: WorkerSettings) -> None:
         super().__init__(shelf, now, limits)
         self._redis = shelf.redis

@@ -72,14 +72,17 @@ class Database:
     def run(self, statement: str, *values: object) -> list[Any]:
         try:
             return self._connection.execute(statement, values).fetchall()
-        except sqlite3.OperationalError as error:
+        except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+            raise  # our own fault, and not the file's
+        except sqlite3.DatabaseError as error:
             raise self._unusable(error) from None
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         self.run("BEGIN IMMEDIATE")
-        with self._connection:
+        with self._connection:  # which rolls back after an error
             yield
+            self.run("COMMIT")
 
     def _unusable(self, error: Exception) -> NeedsPerson:
         return NeedsPerson(
