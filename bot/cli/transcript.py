@@ -57,4 +57,5 @@ async def _local_turns(id: str, env_file: Path | None) -> "list[tuple[TurnRecord
             run = await history.get(id)
         except BadInput:
             return None
-        return await (await history.store_of(run))[1].turns.of(run.id)
+        turns = (await history.store_of(run))[1].turns
+        return [turn for one in await history.family(run) for turn in await turns.of(one.run.id)]

@@ -76,8 +76,9 @@ class Clone:
     async def log(self, base: str, head: str) -> list[LogEntry]:
         """The commits that `head` has and `base` lacks, oldest first."""
         git = await self.objects.relating(base, head)
-        shape = "--format=%H%n%an%n%ae%n%B"
-        output = await git.run("log", "-z", "--topo-order", "--reverse", shape, f"{base}..{head}")
+        # The repository may be a user's own, whose settings would change the output.
+        shape = ("--format=%H%n%an%n%ae%n%B", "--no-show-signature", "--encoding=UTF-8")
+        output = await git.run("log", "-z", "--topo-order", "--reverse", *shape, f"{base}..{head}")
         commits = (each.decode(errors="replace").split("\n", 3) for each in records(output))
         return [LogEntry(sha, name, email, message.rstrip()) for sha, name, email, message in commits]
 

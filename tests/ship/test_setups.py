@@ -84,6 +84,28 @@ async def test_the_commit_goes_through_the_users_hooks_and_bears_their_signature
     )
     assert (desk.folder / "node_modules/tool").exists()
 
+    desk.git("config", "log.showSignature", "true")
+    desk.git("commit", "--allow-empty", "--no-verify", "-m", "Signed, and to be replayed")
+    desk.write({"later.txt": "later\n"})
+    desk.set(local__git_hooks="false")
+    will_describe(desk)
+    later = await succeeds(desk, "run", "--json")
+    assert "Turn 1 of 1: intent" in (await succeeds(desk, "transcript", later.json["run"])).out
+
+
+@on_github
+async def test_an_ignored_file_outlasts_the_merge_and_resume_cleans_what_a_lock_held_up(desk):
+    await hacking(desk, {"total.sh": FIXED, ".git/info/exclude": "mine.cfg\n", "mine.cfg": "only here"})
+    await desk.repo.push(desk.maintainer, "main", {"mine.cfg": "theirs"})
+    desk.write({".git/index.lock": ""})
+
+    assert "`resume` tries again" in (await succeeds(desk, "run")).out
+    desk.write({".git/index.lock": None})
+    ran = await succeeds(desk, "resume")
+
+    assert (branch_of(desk), dirt(desk), (desk.folder / "mine.cfg").read_text()) == ("main", [], "only here")
+    assert "ignored files of yours are in the way" in ran.out
+
 
 @pytest.mark.forge_options(unchecked_reads=3)
 async def test_a_target_that_requires_signed_commits_on_a_forge_that_is_slow_to_find_conflicts(desk):

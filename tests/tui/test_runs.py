@@ -1,8 +1,10 @@
 """Starting, stopping, browsing, resuming and reviewing runs."""
 
 import asyncio
+from unittest.mock import Mock
 
 from benchmarks.tui import store_runs
+from bot.cli.tui import running
 from tests.review.scripts import ROWS, finding, will_find
 from tests.ship.scenes import BRANCH, dirt, hacking, on_github, on_gitlab, succeeds, will_describe
 from tests.tui.seat import opened
@@ -99,6 +101,24 @@ async def test_the_secret_warning_is_asked_in_the_ui(desk):
         await seat.sees("resume done")
 
     assert await desk.repo.read(".env") == "COLOUR=blue\n"
+
+
+@on_gitlab
+async def test_a_gate_never_takes_the_answer_to_whether_to_stop(desk, monkeypatch):
+    await hacking(desk, {"total.sh": FIXED, ".env": "COLOUR=blue\n"})
+    desk.forge.latency = 0.5
+    monkeypatch.setattr(running, "GateScreen", asked := Mock(wraps=running.GateScreen))
+
+    async with opened(desk, "1", "enter") as seat:
+        await seat.sees("stop at once")
+        await seat.press("q")
+        await seat.sees("Stop the run?")
+        desk.forge.latency = 0
+        await desk.until(lambda: asked.called)
+        await seat.press("y")
+        await seat.sees("Press r to go on")
+
+    assert list(desk.repo.branches) == ["main"]
 
 
 @on_gitlab

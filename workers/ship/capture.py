@@ -117,13 +117,19 @@ async def snapshot(place: Place) -> AsyncIterator[Snapshot]:
 def _check_size(root: Path, names: Sequence[bytes]) -> None:
     if len(names) > MAX_CHANGED_FILES:
         amount = f"{len(names):,} files, over the limit of {MAX_CHANGED_FILES:,}"
-    elif sum((root / os.fsdecode(name)).lstat().st_size for name in names) > MAX_NEW_MB << 20:
+    elif sum(_size(root / os.fsdecode(name)) for name in names) > MAX_NEW_MB << 20:
         amount = f"more than {MAX_NEW_MB} MB"
     else:
         return
     raise BadInput(
         f"The untracked files come to {amount}. Add them to .gitignore, or `git add` those you mean."
     )
+
+
+def _size(file: Path) -> int:
+    with suppress(FileNotFoundError):  # editors and builds have files that last an instant
+        return file.lstat().st_size
+    return 0
 
 
 async def capture(place: Place) -> Captured:

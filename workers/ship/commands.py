@@ -29,7 +29,7 @@ from workers.ship.landing import in_review
 from workers.ship.picking import Choosing, Menu, Picked
 from workers.ship.publishing import carried
 from workers.ship.target import resolve_target
-from workers.ship.values import Captured, Intent, Landed, OwnWork, SecretsAllowed, Shipment, UsersHead
+from workers.ship.values import Captured, Intent, Landed, OwnWork, SecretsAllowed, Shipment, Tidied, UsersHead
 from workers.steps.propose import Opened
 from workers.steps.report import counted
 from workers.values import Head, OnBranch, Seen
@@ -110,7 +110,7 @@ async def resume(
         return await _retarget(local, earlier, target, allow_secrets)
     if earlier and (number := subject_of(earlier).number):
         change = await local.forge.change(number)
-        if change.state == "open" or (change.state == "merged" and not _saw_it_merged(earlier)):
+        if change.state == "open" or (change.state == "merged" and not _tidied_after_merge(earlier)):
             if target not in ("", change.target):
                 say(f"Ignoring --target: {change.url} is for {change.target}.")
             return await _go_on(local, say, earlier, allow_secrets)
@@ -219,9 +219,9 @@ async def _retarget(local: Local, earlier: Run, target: str, allow_secrets: bool
     return await _ship(local, shipment, work, *known)
 
 
-def _saw_it_merged(run: Run) -> bool:
-    landed = run.latest(Landed)
-    return run.state == "done" and (landed is None or landed.how == "merged")
+def _tidied_after_merge(run: Run) -> bool:
+    landed, tidied = run.latest(Landed), run.latest(Tidied)
+    return run.state == "done" and not (tidied and tidied.owed) and (landed is None or landed.how == "merged")
 
 
 async def _has_more(local: Local, name: str, merged: Change) -> bool:

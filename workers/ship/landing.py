@@ -81,7 +81,7 @@ async def _conflicts(context: Context) -> bool:
     return bool((await fetched.clone.merge(fetched.target, context.head)).conflicts)
 
 
-@action("await-ci-start", "started", "conflicts", "none")
+@action("await-ci-start", "found", "conflicts", "none")
 async def await_ci_start(context: Context, arguments: Arguments) -> Done | Wait:
     """Waits for a pipeline to appear, which on GitHub none does while there are conflicts."""
     await mark_taken(context)
@@ -90,10 +90,10 @@ async def await_ci_start(context: Context, arguments: Arguments) -> Done | Wait:
         return Done("conflicts", note=f"It conflicts with {context.change.target}.")
     ci, deadline = await read_ci(context), context.run.since + CI_START_SECONDS
     if ci.state != "none" and not ci.outside_only:
-        return Done("started")
+        return Done("found")
     expected = touches(CI_FILES, await (await home_of(context)).clone.files(context.head))
     if ci.state != "none" and (not expected or context.now() >= deadline):
-        return Done("started")
+        return Done("found")
     if expected:
         return wait_on_ci(context, note="Waiting for CI to start.")
     if context.now() < deadline:

@@ -20,6 +20,7 @@ from workers.ship.values import Captured, CleanedEarly, Landed, Shipment, Tidied
 from workers.steps.report import listed
 
 WHY = ("-m", "pipeline-worker")
+NOT_CLEANED = "Your tree was not cleaned, which `resume` tries again"
 
 
 @action("tidy-up")
@@ -43,7 +44,8 @@ async def tidy_up(context: Context, arguments: Arguments) -> Done:
             await discard(home.place, kept_folder(context.services.settings, context.need(Shipment)))
         )
     status = context.latest(Status) or Status(f"**Merged** {change.url}")
-    return Done("done", landed, status, Tidied(tuple(filter(None, lines))))
+    owed = any(line.startswith(NOT_CLEANED) for line in lines)
+    return Done("done", landed, status, Tidied(tuple(filter(None, lines)), owed))
 
 
 async def tidy_tree(
@@ -54,9 +56,7 @@ async def tidy_tree(
         return ()
     if not context.services.settings.local.cleanup:
         return ("Your changes are still in your working tree, as `local.cleanup` is off.",)
-    return tuple(
-        await _whole(_tidy_tree(context, captured, branch, head, target), "Your tree was not cleaned")
-    )
+    return tuple(await _whole(_tidy_tree(context, captured, branch, head, target), NOT_CLEANED))
 
 
 async def _whole(work: Awaitable[list[str]], otherwise: str) -> list[str]:
@@ -154,7 +154,7 @@ async def _update_target(context: Context, home: Home, target: Branch) -> list[s
         try:
             await place.git("merge", "--ff-only", "--no-overwrite-ignore", "--no-autostash", target.head)
         except NeedsPerson:
-            return [f"Your {name} was not moved, as your own changes are in the way. Use `git pull`."]
+            return [f"Your {name} was not moved, as changes or ignored files of yours are in the way."]
     elif await _is_checked_out(place, name):
         return [f"Your {name} is checked out elsewhere, so it was not moved."]
     else:

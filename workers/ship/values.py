@@ -102,6 +102,8 @@ class Tidied(Value):
     """What was done in the user's repository."""
 
     lines: tuple[str, ...]
+    owed: bool = False
+    """Something passing, such as a merge or a lock, kept the tree from being cleaned."""
 
 
 class CleanedEarly(Value):
