@@ -140,15 +140,15 @@ async def test_red_ci_on_a_change_of_ours_does_not_open_the_next_change(world):
 
 @one_forge
 async def test_a_part_of_a_split_issue_is_not_split_again(world):
-    lines = "{id: think, uses: decompose-issue, next: open}", "{id: open, uses: open-children, next: done}"
-    repo = await project(world, implement=steps(*lines))
+    lines = "{id: think, uses: decompose-issue, next: open}", "{id: open, uses: open-children, next: wait}"
+    repo = await project(world, implement=steps(*lines, "{id: wait, uses: await-children}"))
     world.model.will(answer={"children": [{"title": name, "body": name} for name in "ab"]}, times=3)
 
     await world.say(await world.open_issue(), "implement")
 
     assert len(repo.issues) == 3
-    assert {name for _, name in world.forge.mentions} == {"maintainer"}
-    world.forge.mentions.clear()
+    assert "I split it again only if a maintainer asks" in "".join(world.bot_comments(repo.issues[-1]))
+    world.forge.mentions.clear()  # a paused issue calls the person who asked
 
 
 @one_forge
