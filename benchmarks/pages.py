@@ -40,7 +40,7 @@ REQUESTS = 11
 TRACES = 50
 STEP_SECONDS = 5
 ROUNDS = 3
-ROUND_SECONDS = 5
+ROUND_SECONDS = 3
 WEBHOOKS_A_SECOND = 200
 SECRET = "benchmark"
 PUSH = {
@@ -114,6 +114,7 @@ async def _paths(storage: Storage) -> dict[str, str]:
         "Memory": f"/repositories/memory?{one}",
         "API tokens": "/tokens",
         "API list of runs": "/api/v1/runs",
+        "API list of 100 pipelines": "/api/v1/pipelines?limit=100",
     }
 
 

@@ -1,12 +1,14 @@
 """`serve`: the receiver stays up, and the worker starts afresh whenever the set-up page saves."""
 
 import asyncio
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
+
+from yarl import URL
 
 from bot.service import open_redis, receiver_needs, work, worker_needs
 from bot.setup.keeper import Keeper
 from bot.setup.routes import KEEPER, routes
-from bot.web.access.sessions import operator_link
+from bot.web.access.sessions import LISTENING, operator_link
 from bot.web.app import create_app
 from bot.web.server import serving
 from bot.web.site import SITE
@@ -15,6 +17,7 @@ from pipeline_worker.errors import BadInput
 from pipeline_worker.forge.signin import sign_ins
 from pipeline_worker.sandbox import Sandbox
 from workers.polling.poller import Poller, open_poller
+from workers.queue.consumer import OUTAGES
 from workers.services import Services, open_services
 
 SHADOW = "Shadow mode: nothing is written to a forge. `pipeline-worker activity` shows what would be."
@@ -76,12 +79,20 @@ def _summary(services: Services, url: str, poller: Poller | None) -> str:
 async def _way_in(services: Services, url: str, *, unfinished: bool) -> str:
     settings = services.settings
     # A browser cannot open the address that stands for all of this machine's.
-    url = settings.public_url or url.replace("//0.0.0.0", "//127.0.0.1").replace("//[::]", "//[::1]")
+    url = url.replace("//0.0.0.0", "//127.0.0.1").replace("//[::]", "//[::1]")
+    with suppress(*OUTAGES):
+        await services.shelf.put(LISTENING, url.encode(), None)
     if unfinished:
         link = await operator_link(services.shelf, url, "/setup")
-        return f"Set it up in your browser. This link works once, within an hour:\n\n  {link}\n"
+        words = f"Set it up in your browser. This link works once, within an hour:\n\n  {link}\n"
+        if (public := settings.public_url.rstrip("/")) not in ("", url):
+            same = public + URL(link).raw_path_qs
+            words += f"\nFrom another machine, once the public address works:\n\n  {same}\n"
+        return words
     # A link in the log of a working service would let its readers in.
-    return f"Pages: {url}" + " (`pipeline-worker token link` lets you in)" * (not sign_ins(settings))
+    return f"Pages: {settings.public_url or url}" + " (`pipeline-worker token link` lets you in)" * (
+        not sign_ins(settings)
+    )
 
 
 def _announce(needs: list[str], way_in: str = "") -> None:

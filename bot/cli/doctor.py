@@ -55,17 +55,20 @@ async def _examine(settings: "Settings", pattern: str) -> list["Observation"]:
     from workers.services import services_over
     from workers.upkeep.doctor import examine
 
+    refusal = None
     try:
         sandbox = await Sandbox.create(settings)
     except BadInput as problem:
-        return [failure("Sandbox", str(problem)), *await _redis(settings)]
+        refusal, without = str(problem), settings.sandbox.model_copy(update={"mode": "no-execution"})
+        sandbox = await Sandbox.create(settings.model_copy(update={"sandbox": without}))
     # A store of its own, so that all else is checked even while Redis is down.
     with tempfile.TemporaryDirectory() as folder:
         async with (
             sqlite_storage(Path(folder) / "scratch", time.time, settings.worker) as storage,
             services_over(settings, storage, sandbox) as services,
         ):
-            return [*await _redis(settings), *await examine(services, pattern)]
+            found = [*await _redis(settings), *await examine(services, pattern)]
+    return [failure("Sandbox", refusal) if refusal and one.about == "Sandbox" else one for one in found]
 
 
 async def _redis(settings: "Settings") -> list["Observation"]:

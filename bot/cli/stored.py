@@ -1,5 +1,9 @@
 """Reading what the service has stored, and showing it on a terminal."""
 
+import os
+import re
+import signal
+import sys
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from pathlib import Path
@@ -42,6 +46,9 @@ def read_store(env_file: Path | None, read: Callable[["Storage"], Awaitable[T]])
 
     try:
         return asyncio.run(connected())
+    except BrokenPipeError:  # whoever read our output has left; Redis's faults have their own kind
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush complains
+        raise SystemExit(128 + signal.SIGPIPE) from None
     except (RedisError, OSError):
         raise NeedsPerson(
             "Redis is not answering. Start the service, and give this command its settings."
@@ -51,6 +58,12 @@ def read_store(env_file: Path | None, read: Callable[["Storage"], Awaitable[T]])
 def printable(text: str) -> str:
     """Stored text quotes logs and agents, which must not drive the terminal."""
     return "".join(char for char in text if char.isprintable() or char in "\n\t")
+
+
+def without_links(markdown: str) -> str:
+    """Each link as its label."""
+    link = r"\[((?:\\.|[^\\\[\]])*)\]\(<?http[^)\s]*\)"
+    return re.sub(link, lambda found: re.sub(r"\\(.)", r"\1", found[1]), markdown)
 
 
 def utc(at: float) -> str:

@@ -46,13 +46,14 @@ def create(
     *,
     scopes: Scopes = ("pipelines:read",),
     repositories: Repositories = (),
+    days: Annotated[int, Parameter(help="How long it lasts; 0 for until it is revoked.")] = 365,
     env_file: EnvFile = None,
 ) -> None:
     """Print a new token, once. It acts as the operator, within its scopes and repositories."""
     from bot.web.access.viewer import OPERATOR
 
     secret, made = read_store(
-        env_file, lambda store: _tokens(store).create(OPERATOR, name, scopes, repositories)
+        env_file, lambda store: _tokens(store).create(OPERATOR, name, scopes, repositories, days)
     )
     print(f"Created {made.summary}. It cannot be shown again.", file=sys.stderr)
     print(secret)
@@ -67,12 +68,13 @@ def list_tokens(*, env_file: EnvFile = None) -> None:
     if not tokens:
         print("No tokens yet. `pipeline-worker token create NAME` makes one.")
         return
-    rows = [("ID", "NAME", "MAKER", "CREATED (UTC)", "REPOSITORIES", "SCOPES")] + [
+    rows = [("ID", "NAME", "MAKER", "CREATED (UTC)", "UNTIL", "REPOSITORIES", "SCOPES")] + [
         (
             one.id,
             one.name,
             one.by,
             utc(one.created),
+            one.until,
             ",".join(one.repositories) or "all",
             ",".join(one.scopes),
         )
@@ -95,12 +97,22 @@ def revoke(name: Annotated[str, Parameter(help="Its name or id.")], *, env_file:
 @token.command
 def link(
     *,
-    port: Annotated[Port, Parameter(help="The service's port, if it has no public address.")] = DEFAULT_PORT,
+    port: Annotated[
+        Port, Parameter(help="The port of a `web` that has no public address.", show_default=False)
+    ] = 0,
     env_file: EnvFile = None,
 ) -> None:
     """Print a link that opens the dashboard as the operator. It works once, within an hour."""
-    from bot.web.access.sessions import operator_link
+    from bot.web.access.sessions import LISTENING, operator_link
     from pipeline_worker.settings.load import load_settings
 
-    base = load_settings(env_file).public_url or f"http://{DEFAULT_HOST}:{port}"
-    print(read_store(env_file, lambda store: operator_link(store.shelf, base)))
+    public = load_settings(env_file).public_url.rstrip("/")
+
+    async def show(store: "Storage") -> None:
+        serving = None if port else await store.shelf.get(LISTENING)
+        local = serving.decode() if serving else f"http://{DEFAULT_HOST}:{port or DEFAULT_PORT}"
+        print(await operator_link(store.shelf, public or local))
+        if public not in ("", local) and (serving or port):
+            print(f"If {public} does not reach the service yet, put {local} in its place.", file=sys.stderr)
+
+    read_store(env_file, show)

@@ -100,7 +100,11 @@ def gitlab_sign_in(form: Form) -> Changes:
 
 
 async def model(keeper: Keeper, form: Form) -> Changes:
-    key, server = form["api_key"], form["base_url"]
+    key, server, now = form["api_key"], form["base_url"], keeper.settings.agent
+    saved = now.api_key.get_secret_value() if now.api_key else ""
+    # The form never shows a saved key. It stays if the field is left empty, but never goes to another server.
+    if not key and server == now.base_url and (server or vendor_of_key(saved)):
+        key = saved
     if not (key or server):
         raise BadInput("Paste a key from Anthropic or OpenAI, or name another server.")
     if server and not form["model"]:
@@ -108,7 +112,7 @@ async def model(keeper: Keeper, form: Form) -> Changes:
     if not (server or form["model"] or vendor_of_key(key)):
         examples = " or ".join(DEFAULT_MODELS.values())
         raise BadInput(f"I cannot tell whose key that is. Name a model, such as {examples}, or the server.")
-    changes = {"agent": {name: form[name] or None for name in ("api_key", "base_url", "model")}}
+    changes = {"agent": {"api_key": key or None, "base_url": server or None, "model": form["model"] or None}}
     endpoint = Agents(keeper.trial(changes)).endpoint_for("fix")
     if endpoint and (reason := await why_unreachable(endpoint)):
         raise BadInput(reason)

@@ -28,7 +28,7 @@ def exported(settings: Settings, file: str) -> str:
     }
     if file.endswith(".env"):
         chosen = halves[file.removesuffix(".env")]
-        return "".join(f"{name}={json.dumps(value, ensure_ascii=False)}\n" for name, value in chosen.items())
+        return "".join(f"{name}={_quoted(value)}\n" for name, value in chosen.items())
     secret, text = {"apiVersion": "v1", "kind": "Secret"}, io.StringIO()
     YAML().dump_all(
         [
@@ -38,6 +38,11 @@ def exported(settings: Settings, file: str) -> str:
         text,
     )
     return text.getvalue()
+
+
+def _quoted(value: str) -> str:
+    """A shell and Compose expand `$` in double quotes. Single ones are safe unless it has one of these."""
+    return json.dumps(value, ensure_ascii=False) if {"'", "\\"} & set(value) else f"'{value}'"
 
 
 def _variables(settings: Settings) -> Iterator[tuple[str, str]]:
@@ -54,7 +59,7 @@ def _variables(settings: Settings) -> Iterator[tuple[str, str]]:
             text = (
                 _revealed(value)
                 if isinstance(value, str | SecretStr)
-                else json.dumps(value, default=_revealed)
+                else json.dumps(value, default=_revealed, ensure_ascii=False)
             )
             yield PREFIX * (name.upper() not in VENDOR_KEYS) + name.upper(), text
 

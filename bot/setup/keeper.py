@@ -1,6 +1,7 @@
 """Saves the operator's settings, and has `serve` take them up."""
 
 import asyncio
+import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import reduce
@@ -26,6 +27,9 @@ class Keeper:
 
     def trial(self, changes: Changes) -> Settings:
         """The settings as they would be. Raises if a change is invalid, or would have no effect."""
+        folder = next(one for one in self.path.resolve().parents if one.exists())
+        if not os.access(folder, os.W_OK):  # found now, and not after GitHub has shown an App's only key
+            raise BadInput(f"Cannot write in {folder}. Check its permissions, or set XDG_CONFIG_HOME.")
         content = revised(changes, self._environment)
         would_be = self._load(content)
         alone = load_settings(environment={"XDG_CONFIG_HOME": str(self.path.parents[1])}, saved=content)

@@ -44,7 +44,7 @@ class Orders:
         id = hashlib.sha256(json.encode([by.key, by.token, key or secrets.token_hex()])).hexdigest()[:32]
         order = Order(id, by, wish, sought=about) if isinstance(about, Sought) else Order(id, by, wish, about)
         digest = hashlib.sha256(json.encode([wish, about and about.path.casefold()])).hexdigest()
-        fresh = Receipt(id, by.key, digest)
+        fresh = Receipt(id, _placer(viewer), digest)
         stored = await self._shelf.revise(receipt_key(id), lambda old: _opened(old, fresh), order.seconds)
         receipt = json.decode(stored, type=Receipt)
         if receipt.status == "waiting":
@@ -65,11 +65,16 @@ class Orders:
     async def receipt(self, viewer: Viewer, id: str) -> Receipt:
         stored = await self._shelf.get(receipt_key(id))
         receipt = json.decode(stored, type=Receipt) if stored else None
-        if receipt is None or receipt.sender != viewer.sender.key:
+        if receipt is None or receipt.sender != _placer(viewer):
             raise NotFound("You placed no such order in the last day.")
         if receipt.status == "failed":
             raise FAILURES[receipt.failure](receipt.message)
         return receipt
+
+
+def _placer(viewer: Viewer) -> str:
+    """A token must not read the answers to its maker's other tokens, which may reach further."""
+    return f"{viewer.sender.key} {viewer.sender.token}"
 
 
 def _opened(stored: bytes | None, fresh: Receipt) -> bytes:

@@ -43,7 +43,7 @@ class _Audited:
 def _brief(value: object) -> str:
     match value:
         case str():
-            return repr(value[:MAX_QUOTED] + "…" * (len(value) > MAX_QUOTED))
+            return f"“{' '.join(value[:MAX_QUOTED].split())}{'…' * (len(value) > MAX_QUOTED)}”"
         case Change():
             return f"{value.number} at {value.head}"
         case CommentRef():
@@ -51,7 +51,7 @@ def _brief(value: object) -> str:
         case Thread():
             return f"the thread of comment {value.comments[0].ref.id}"
         case Job():
-            return repr(value.name)
+            return _brief(value.name)
         case list() | tuple() | set():
             shown = [_brief(item) for item in value if isinstance(item, str | Job)]
             return f"[{', '.join(shown) or len(value)}]"

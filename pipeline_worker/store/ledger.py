@@ -62,6 +62,11 @@ class Ledger:
         """For each day and repository's key; an empty key stands for all repositories."""
         return [_usage(row) for row in await self._shelf.counters([_day_key(*day) for day in days])]
 
+    async def spent_over(self, days: Sequence[date], repos: Sequence[str]) -> list[Usage]:
+        """For each day, by these repositories together."""
+        rows = await self._shelf.sums([[_day_key(day, repo) for repo in repos] for day in days])
+        return [_usage(row) for row in rows]
+
     @asynccontextmanager
     async def turn(self, allowance: Allowance, holder: str, seconds: float) -> AsyncIterator[Meter]:
         """Reserve for one turn, waiting for others to end if they hold what is left.

@@ -5,8 +5,11 @@ The `1` in a key is the format version of what it holds.
 
 import asyncio
 import hashlib
+import time
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 from msgspec import json
@@ -20,6 +23,17 @@ from pipeline_worker.store.shelf import Shelf
 V = TypeVar("V", bound=Value)
 
 BLOB_SECONDS = 2 * PARKED_SECONDS
+_owner: ContextVar[Repo | None] = ContextVar("owner", default=None)
+
+
+@contextmanager
+def storing_for(repo: Repo) -> Iterator[None]:
+    """Files that this task, and those that it starts, store meanwhile are erased with the repository."""
+    before = _owner.set(repo)
+    try:
+        yield
+    finally:
+        _owner.reset(before)
 
 
 class Records:
@@ -29,7 +43,13 @@ class Records:
     async def put_blob(self, content: bytes, seconds: int = BLOB_SECONDS) -> str:
         """Returns the content's SHA-256, which is also its key."""
         digest = hashlib.sha256(content).hexdigest()
-        await self._shelf.put(_blob_key(digest), await asyncio.to_thread(zlib.compress, content), seconds)
+        packed, claims = await asyncio.to_thread(zlib.compress, content), []
+        if repo := _owner.get():
+            claims = [(_blobs_key(repo, 0), digest), (_owners_key(digest), repo.key)]
+        await asyncio.gather(
+            *(self._shelf.assign([key], name, 1, BLOB_SECONDS) for key, name in claims),
+            self._shelf.put(_blob_key(digest), packed, seconds),
+        )
         return digest
 
     async def blob(self, digest: str) -> bytes:
@@ -39,7 +59,16 @@ class Records:
         return zlib.decompress(stored)
 
     async def delete_blobs(self, *digests: str) -> None:
-        await self._shelf.delete(*map(_blob_key, digests))
+        await self._shelf.delete(*map(_blob_key, digests), *map(_owners_key, digests))
+
+    async def erase_blobs(self, repo: Repo) -> None:
+        """A file is stored once, so one that another repository has too stays."""
+        for ago in range(int(BLOB_SECONDS // DAY) + 2):
+            [digests] = await self._shelf.counters([_blobs_key(repo, ago)])
+            keys = [_owners_key(digest) for digest in digests]
+            await self._shelf.drop(keys, repo.key)
+            others = await self._shelf.counters(keys)
+            await self.delete_blobs(*[one for one, rest in zip(digests, others, strict=True) if not rest])
 
     async def remember(self, repo: Repo, key: str, fact: Value, seconds: float | None) -> None:
         """Share a fact with every lane of a repository."""
@@ -67,6 +96,15 @@ class Records:
 
 def _blob_key(digest: str) -> str:
     return f"pw:blob:1:{digest}"
+
+
+def _owners_key(digest: str) -> str:
+    return f"pw:owners:1:{digest}"
+
+
+def _blobs_key(repo: Repo, days_ago: int) -> str:
+    """One for each day, so that each can expire with the files that it lists."""
+    return f"pw:blobs:1:{int(time.time() // DAY) - days_ago}:{repo.key}"
 
 
 def _fact_key(repo: Repo, kind: type[Value], key: str) -> str:

@@ -4,7 +4,7 @@ A key is `pw:WHAT:FORMAT:...`. One that holds a repository's data has its `Repo.
 the end, which is how `erase` finds it. `seconds` is the time to keep it from now; None is for good.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Protocol
 
 DAY = 86400
@@ -33,11 +33,23 @@ class Shelf(Protocol):
 
     async def counters(self, keys: Sequence[str], *, clear: bool = False) -> list[dict[str, float]]: ...
 
+    async def sums(self, groups: Sequence[Sequence[str]]) -> list[dict[str, float]]:
+        """For each group of keys, their counters added up."""
+
     async def reserve(self, left: Mapping[str, float], holder: str, share: float, until: float) -> bool:
         """Hold `share` of what is left under every key, or of none. A holder who is alone always may."""
 
     async def drop(self, keys: Sequence[str], name: str) -> None:
         """Remove a counter or a reservation."""
 
-    async def erase(self, repo_key: str) -> None:
-        """Delete every key that names the repository."""
+    async def erase(self, repo_key: str, spared: Collection[str] = ()) -> None:
+        """Delete every key that names the repository, but those of the lanes that are `spared`."""
+
+
+async def recent(shelf: Shelf, key: str, since: float) -> dict[str, float]:
+    """Counters that are times. Earlier ones are dropped, since a key that is in use never expires."""
+    [times] = await shelf.counters([key])
+    for name in [name for name, at in times.items() if at < since]:
+        await shelf.drop([key], name)
+        del times[name]
+    return times

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from pipeline_worker.store.audit import Audit
 from pipeline_worker.store.deliveries import Delivery, deliveries_on
@@ -29,6 +29,10 @@ class Storage:
     runs: Runs
     audit: Audit
     deliveries: Trail[Delivery]
+
+    @property
+    def trails(self) -> tuple[Trail[Any], ...]:
+        return self.deliveries, self.audit.trail, self.journal.trail
 
     @classmethod
     def over(cls, shelf: Shelf, lanes: Lanes, index: RunIndex, now: Callable[[], float]) -> Self:

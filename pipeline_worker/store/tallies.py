@@ -1,6 +1,5 @@
 """Running totals for insights and metrics, so that neither has to read every run."""
 
-from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from datetime import UTC, date, datetime, timedelta
 
@@ -33,12 +32,9 @@ class Tallies:
     async def by_day(self, repos: Collection[str], days: int) -> dict[date, dict[str, float]]:
         """The sums over these repositories' keys for each of the last `days`, oldest first."""
         today = day_of(self._now())
-        sums: dict[date, Counter[str]] = {today - timedelta(ago): Counter() for ago in range(days)[::-1]}
-        cells = [(day, repo) for day in sums for repo in repos]
-        rows = await self._shelf.counters([_key(*cell) for cell in cells])
-        for (day, _), row in zip(cells, rows, strict=True):
-            sums[day].update(row)
-        return {day: dict(row) for day, row in sums.items()}
+        dates = [today - timedelta(ago) for ago in reversed(range(days))]
+        sums = await self._shelf.sums([[_key(day, repo) for repo in repos] for day in dates])
+        return dict(zip(dates, sums, strict=True))
 
     async def add_to_totals(self, amounts: Mapping[str, float]) -> None:
         """To the service's own, which never expire and name no repository."""

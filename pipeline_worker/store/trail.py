@@ -7,7 +7,7 @@ from typing import Generic, Protocol, TypeVar
 
 from msgspec import json
 
-from pipeline_worker.store.shelf import Shelf
+from pipeline_worker.store.shelf import Shelf, recent
 
 
 class Timed(Protocol):
@@ -35,6 +35,13 @@ class Trail(Generic[T]):
         """The busiest of late come first."""
         [latest] = await self._shelf.counters([self._latest])
         return sorted(latest, key=lambda key: -latest[key])
+
+    async def prune(self, now: float) -> None:
+        """Forget the repositories whose lists have expired."""
+        await recent(self._shelf, self._latest, now - self._seconds)
+
+    async def forget(self, repo_key: str) -> None:
+        await self._shelf.drop([self._latest], repo_key)
 
     async def of(self, repo_key: str, last: int = 0) -> list[T]:
         """Oldest first."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from pipeline_worker.model import ForgeName
-from pipeline_worker.store.shelf import DAY, Shelf
+from pipeline_worker.store.shelf import DAY, Shelf, recent
 
 BEAT_SECONDS = 10
 WORKERS = "pw:workers:1"
@@ -11,14 +11,13 @@ WORKERS = "pw:workers:1"
 
 async def beat(shelf: Shelf, worker: str, now: float, requests_left: Mapping[ForgeName, int]) -> None:
     await shelf.assign([WORKERS], worker, now, DAY)
+    await recent(shelf, WORKERS, now - DAY)
     for forge, left in requests_left.items():
         await shelf.assign([f"pw:requests-left:1:{worker}"], forge, left, 3 * BEAT_SECONDS)
 
 
 async def live_workers(shelf: Shelf, now: float) -> list[str]:
-    [beats] = await shelf.counters([WORKERS])
-    for worker in [worker for worker, at in beats.items() if at < now - DAY]:
-        await shelf.drop([WORKERS], worker)
+    beats = await recent(shelf, WORKERS, now - DAY)
     return [worker for worker, at in beats.items() if at > now - 3 * BEAT_SECONDS]
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import io
-import os
 import sys
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import jsonschema
 import pytest
 from openapi_spec_validator import validate
 
+from bot.web.access.viewer import OPERATOR
 from bot.web.operations.catalogue import OPERATIONS
 from pipeline_worker.errors import BadInput, NotFound, Refused
 from pipeline_worker.model import Repo
@@ -109,11 +109,11 @@ async def test_people_manage_only_their_own_tokens_and_a_token_manages_none(worl
             await tokens.create(author, name, scopes, paths)
 
 
-async def test_the_command_creates_lists_and_revokes(bare, redis_url):
+async def test_the_command_creates_lists_and_revokes(bare, redis_url, tmp_path):
     async def token(*words):
         process = await asyncio.create_subprocess_exec(
             *(Path(sys.executable).with_name("pipeline-worker"), "token", *words),
-            env={**os.environ, "PIPELINE_WORKER_REDIS_URL": redis_url},
+            env={"HOME": str(tmp_path), "PIPELINE_WORKER_REDIS_URL": redis_url},
             stdout=asyncio.subprocess.PIPE,
         )
         output, _ = await process.communicate()
@@ -129,3 +129,20 @@ async def test_the_command_creates_lists_and_revokes(bare, redis_url):
 
     await token("revoke", "ci")
     assert (await robot.get("/runs"))[0] == 401
+
+
+@pytest.mark.parametrize("world", ["github"], indirect=True)
+async def test_tokens_expire_and_strangers_cannot_pile_them_up(world, site, monkeypatch):
+    tokens, robot = site.site.tokens, await site.token()
+    await tokens.create(OPERATOR, "lasting", ["pipelines:read"], days=0)
+    monkeypatch.setattr("bot.web.access.tokens.CROWDED", 2)
+    with pytest.raises(BadInput, match="no repository"):
+        await site.secret(by=await site.sign_in(world.outsider))
+    for days in (-1, "soon", 10**9):
+        with pytest.raises(BadInput, match="days"):
+            await tokens.create(OPERATOR, "odd", ["pipelines:read"], days=days)
+
+    await world.advance(366 * 86400, settle=False)
+
+    assert (await robot.get("/runs"))[0] == 401
+    assert [token.name for token in await tokens.listed(OPERATOR)] == ["lasting"]

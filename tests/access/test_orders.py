@@ -7,6 +7,7 @@ import pytest
 from tests.ci.test_gates import CHEAT, held
 from tests.stages.scripts import REQUEST, will, will_do
 from tests.world import BUGGY
+from workers.upkeep.enrolment import enrol
 
 one_forge = pytest.mark.parametrize("world", ["gitlab"], indirect=True)
 
@@ -243,3 +244,39 @@ async def test_a_writer_edits_the_memory_and_reads_a_broken_configuration(world,
     assert configuration["settings"] is None
     assert "ci.fix" in configuration["problem"]
     assert (await writer.post("/pipelines", **place, request="Go"))[0] == 409
+
+
+@one_forge
+async def test_adding_our_account_to_a_project_does_not_let_a_stranger_spend_the_budget(world, site):
+    await world.restart(public_url=world.url, gitlab__enrol='["acme"]')
+    world.forge.send_webhooks_to(None)
+    (await world.project(path="stranger/own")).grant(world.outsider, "maintain")
+    stranger = await site.sign_in(world.outsider)
+    await enrol(world.services, "gitlab")
+
+    status, body = await stranger.post("/pipelines", repository="stranger/own", request=REQUEST)
+
+    assert (status, "`gitlab.enrol`" in body["error"]["message"]) == (403, True)
+    assert [repo.path for repo in await world.services.runs.repositories()] == ["acme/shop"]
+    will(world.model, "plan")
+    await started(world, await site.sign_in(world.maintainer))
+
+
+@one_forge
+async def test_our_own_secrets_are_not_stored_and_an_answer_is_only_for_the_token_that_asked(world, site):
+    key = "plain-words-that-open-the-model"
+    await world.restart(agent__api_key=key, limits__attempts="2")
+    robot, narrow = await site.token(), await site.token(name="narrow", repositories=["other/*"])
+    will(world.model, "plan")
+
+    _, start = await robot.post("/pipelines", repository="acme/shop", request=f"Use {key}")
+    _, edit = await robot.post("/memory", repository="acme/shop", text=f"The key is {key}.")
+    await world.settle()
+
+    shown = [
+        await robot.read(f"/pipelines/{start['id']}"),
+        await robot.read("/memory", repository="acme/shop"),
+    ]
+    assert key not in str([start, edit, shown])
+    assert [(await one.get(f"/orders/{edit['order']}"))[0] for one in (robot, narrow)] == [200, 404]
+    assert (await robot.read("/configuration", repository="acme/shop"))["settings"]["ci"]["attempts"] == 2

@@ -2,15 +2,25 @@
 
 import asyncio
 import json
+import re
 import sys
 
 import aiohttp
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from bot.cli.activity import _lines as activity_lines
+from pipeline_worker.model import Repo
 from pipeline_worker.settings.limits import Retention
+from pipeline_worker.store.lane import Subject
+from pipeline_worker.store.records import storing_for
 from pipeline_worker.store.retention import erase_repository, prune
-from pipeline_worker.store.runs import RunQuery
+from pipeline_worker.store.runs import RunQuery, RunView
 from tests.world import BUGGY
+from workers.upkeep.chores import clear_removed
+from workers.upkeep.enrolment import REMOVED
+
+on_github = pytest.mark.parametrize("world", ["github"], indirect=True)
 
 
 async def export(world, *arguments):
@@ -52,6 +62,11 @@ async def test_a_fix_shows_in_metrics_events_the_audit_trail_and_the_export(worl
     written = [one["text"].split()[0] for one in audit if (one["kind"], one["run"]) == ("write", run["id"])]
     assert {"push", "post"} <= set(written)
 
+    activity = "\n".join(await activity_lines(world.services, "*", shadow=False, last=100))
+    assert f"acme/shop {'!' if world.forge.name == 'gitlab' else '#'}{change.number}  Pushed" in activity
+    assert activity.count("Started `fix-ci`") == 1
+    assert (set(re.findall(r"\[run (\w+)\]", activity)), "](" in activity) == ({run["id"]}, False)
+
 
 async def test_old_runs_are_pruned_with_their_transcripts(world):
     world.will_repair()
@@ -80,3 +95,49 @@ async def test_erasing_a_repository_stops_its_work_and_leaves_nothing_of_it(worl
     kinds = {key.decode().split(":")[1] for key in await world.services.redis.keys("pw:*")}
     assert not kinds & {"run", "runs", "blob", "turns", "lane", "fact", "journal"}
     assert not await world.services.redis.keys(f"*{world.repo.model.key}*")
+
+
+@on_github
+async def test_erasing_takes_the_patches_of_pruned_runs_and_spares_what_another_repository_needs(world):
+    world.will_repair()
+    await world.open_change({"total.sh": BUGGY})
+    services, shop, upstream = world.services, world.repo.model, Repo("github", 999, "acme/upstream")
+    await prune(services, Retention(), world.now() + 31 * 86400)
+    for repo in (shop, upstream):
+        with storing_for(repo):
+            shared = await services.records.put_blob(b"the same patch")
+    from_the_fork = Subject(upstream, "offer", shop.id, 5)
+    await services.runs.show(RunView("a", "review", from_the_fork, "parked", "", "", "", "", 1, 1, None))
+    await services.redis.hset(f"pw:lane:{from_the_fork.lane}", "state", "{}")
+
+    await erase_repository(services, shop, grace=0)
+
+    assert await services.redis.keys("pw:blob:*") == [f"pw:blob:1:{shared}".encode()]
+    assert await services.redis.keys(f"*{shop.key}*") == [f"pw:lane:{from_the_fork.lane}".encode()]
+    assert [await trail.repo_keys() for trail in services.trails] == [[], [], []]
+
+
+@on_github
+async def test_every_key_expires_or_is_known_to_be_bounded(world):
+    world.will_repair()
+    await world.open_change({"total.sh": BUGGY})
+    services = world.services
+
+    await prune(services, Retention(), world.now() + 400 * 86400)
+
+    lasting = [key.decode() for key in await services.redis.keys() if await services.redis.ttl(key) == -1]
+    assert {key.split(":")[1] for key in lasting} <= {"repositories", "workflows", "totals"}
+    assert [await trail.repo_keys() for trail in services.trails] == [[], [], []]
+
+
+@on_github
+async def test_a_repository_that_is_back_keeps_its_clone_however_it_was_registered(world):
+    world.will_repair()
+    await world.open_change({"total.sh": BUGGY})
+    services, shop = world.services, world.repo.model
+    await services.git.settle()
+    await services.shelf.assign([REMOVED], shop.key, world.now(), 60)
+
+    await clear_removed(services)
+
+    assert services.git.of(shop.key).folder.exists()

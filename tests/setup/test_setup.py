@@ -161,7 +161,8 @@ async def test_with_no_public_address_the_page_sets_up_polling(arrive, forge, bu
 
 
 async def test_the_link_works_once_and_the_environment_is_not_silently_overruled(arrive):
-    you = await arrive("gitlab", {"PIPELINE_WORKER_AGENT__BASE_URL": "http://127.0.0.1:9/v1"})
+    fixed = {"AGENT__BASE_URL": "http://127.0.0.1:9/v1", "PUBLIC_URL": "https://localhost:9"}  # not up yet
+    you = await arrive("gitlab", {f"PIPELINE_WORKER_{name}": value for name, value in fixed.items()})
 
     await you.answer("Save the model", api_key="sk-other", model="any", base_url=f"{you.model.url}/v1")
 

@@ -24,6 +24,7 @@ from workers.queue.consumer import OUTAGES
 from workers.repository import why_not_served
 from workers.services import Services
 from workers.trust import is_writer
+from workers.upkeep.enrolment import is_chosen
 
 log = structlog.get_logger()
 
@@ -80,6 +81,7 @@ class Desk:
         shelf, key = self._services.shelf, f"pw:prepared:1:{order.id}:{receipt.attempt}"
         repo = await self._find(order.sought) if order.sought else order.repo
         await self._authorise(order, repo)
+        key += f":{repo.key}" if repo else ""
         if stored := await shelf.get(key):
             earlier = json.decode(stored, type=Prepared)
             reply = Reply(earlier.message, earlier.run, signals=earlier.signals)
@@ -125,9 +127,14 @@ class Desk:
             raise Refused("Only the operator can ask for that.")
         if repo is None:
             return
+        if by.token and order.sought and order.sought.path.casefold() != repo.path.casefold():
+            # The forge has followed a rename, which may lead out of the token's repositories.
+            raise NotFound(f"No repository has the path {order.sought.path!r} now. Give its present one.")
         forge = self._services.forges.open(repo)
         if reason := await why_not_served(self._services.settings, forge):
             raise Refused(f"{repo.path} is not served: {reason}.")
+        if by.user and not await is_chosen(self._services, repo):
+            raise Refused(f"{repo.path} is not served: the operator has not added it to `gitlab.enrol`.")
         if by.user and needs == "write" and not (by.forge == repo.forge and await is_writer(forge, by.user)):
             raise Refused(f"That takes write access to {repo.path}, which {by.name} does not have.")
 

@@ -13,6 +13,7 @@ from pipeline_worker.settings.repository import CONFIG_FILE
 from pipeline_worker.stages import WORKFLOW, inputs_for, title_of
 from pipeline_worker.standing import Title, open_offer
 from pipeline_worker.store.lane import Signal, Subject
+from pipeline_worker.text.secrets import mask_known
 from workers.context import subject_of
 from workers.orders.errand import Errand, Reply
 from workers.repository import Repository
@@ -27,13 +28,14 @@ STALE = "That is no longer waiting for a decision. Look again at what is on show
 
 async def start_pipeline(errand: Errand, wish: StartPipeline) -> Reply:
     repo, id = errand.repo, errand.order.new_run
-    inputs = inputs_for(wish.request, wish.kind, errand.order.by.name)
+    request = mask_known(wish.request, errand.services.secrets())
+    inputs = inputs_for(request, wish.kind, errand.order.by.name)
     default = await errand.services.forges.open(repo).default_branch()
     situation = await _situation(errand, Subject(repo, default, repo.id, work=id))
     if situation.repository.problem:
         raise NeedsPerson(situation.repository.problem)
     situation.signal("start", *inputs, request=errand.request("pipeline"), workflow=WORKFLOW)
-    return _reply(f"Started the pipeline “{title_of(wish.request)}”.", id, situation)
+    return _reply(f"Started the pipeline “{title_of(request)}”.", id, situation)
 
 
 async def stop(errand: Errand, wish: Stop) -> Reply:

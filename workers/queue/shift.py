@@ -17,6 +17,7 @@ from pipeline_worker.errors import Moot, NotNow, Problem, Superseded, cause_of
 from pipeline_worker.fence import fenced
 from pipeline_worker.store.lane import Signal
 from pipeline_worker.store.lanes import Lease, LeaseLost
+from pipeline_worker.store.records import storing_for
 from pipeline_worker.store.runs import RunView
 from pipeline_worker.text.secrets import redact
 from workers.catalogue import Catalogue
@@ -88,7 +89,7 @@ class Shift:
             due = [run for run in self._lane.runs if run.due is not None and run.due <= now]
             if not due:
                 return None
-            with structlog.contextvars.bound_contextvars(run=due[0].id):
+            with structlog.contextvars.bound_contextvars(run=due[0].id), storing_for(subject_of(due[0]).repo):
                 try:
                     await self._attend(due[0])
                 except _HandOn:

@@ -11,9 +11,10 @@ import structlog
 from pipeline_worker.errors import Problem
 from pipeline_worker.store import vitals
 from pipeline_worker.store.retention import prune
+from pipeline_worker.store.shelf import recent
 from workers.queue.consumer import every
 from workers.services import Services
-from workers.upkeep.enrolment import REMOVED, enrol
+from workers.upkeep.enrolment import REMOVED, REMOVED_SECONDS, enrol
 
 log = structlog.get_logger()
 
@@ -38,8 +39,9 @@ async def keep_up(services: Services) -> None:
 
 
 async def clear_removed(services: Services) -> None:
-    [removed] = await services.shelf.counters([REMOVED])
-    for repo_key in removed:
+    removed = await recent(services.shelf, REMOVED, services.now() - REMOVED_SECONDS)
+    back = {repo.key for repo in await services.runs.repositories()} if removed else set()
+    for repo_key in removed.keys() - back:
         await services.sandbox.forget(repo_key, services.git.of(repo_key))
         await services.git.forget(repo_key)
 

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 import structlog
+from yarl import URL
 
 from pipeline_worker.errors import NeedsPerson, NotFound, Problem
 from pipeline_worker.events import Event
@@ -14,12 +15,13 @@ from pipeline_worker.store.shelf import DAY
 from workers.polling.targets import targets_in
 from workers.repository import why_not_served
 from workers.services import Services
-from workers.upkeep.catch_up.sources import look_soon
+from workers.upkeep.catch_up.sources import Hooked, look_soon
 
 log = structlog.get_logger()
 
 REMOVED = "pw:removed:1"
 """When each repository was erased, so that every worker clears its own disk too."""
+REMOVED_SECONDS = 30 * DAY
 MOST_WARMED = 50
 REFUSED_SECONDS = 3600
 
@@ -40,6 +42,24 @@ async def listed(services: Services, admin: Admin, forge: ForgeName) -> list[Rep
     return await admin.repositories()
 
 
+async def is_chosen(services: Services, repo: Repo) -> bool:
+    """On GitLab anybody can add our account to a project, so that alone does not show the operator's will.
+
+    It is taken to on a private instance, unless `gitlab.enrol` says which projects are meant.
+    """
+    settings = services.settings
+    open_to_all = URL(settings.gitlab.url).host == "gitlab.com"
+    if repo.forge != "gitlab" or settings.repositories.include or not (open_to_all or settings.gitlab.enrol):
+        return True
+    polled = targets_in(settings, services.forges.configured) if settings.poll.enabled else []
+    kept = await services.records.recall(repo, "", KeptHook)
+    return bool(
+        (repo.forge, repo.path.casefold()) in {(one.forge, one.path.casefold()) for one in polled}
+        or (kept and kept.wanted)
+        or await services.records.recall(repo, "", Hooked)
+    )
+
+
 async def enrol(services: Services, forge: ForgeName) -> list[Repo]:
     """Register the served repositories and keep their hooks. Returns the new ones. It never deletes data."""
     known, new = {repo.key: repo for repo in await services.runs.repositories()}, []
@@ -47,7 +67,8 @@ async def enrol(services: Services, forge: ForgeName) -> list[Repo]:
         for repo in await listed(services, admin, forge):
             with suppress(NeedsPerson):  # one that we cannot read must not hold up the rest
                 if known.get(repo.key) != repo:
-                    if await why_not_served(services.settings, services.forges.open(repo)):
+                    chosen = admin.hook_wanted(repo) or await is_chosen(services, repo)
+                    if not chosen or await why_not_served(services.settings, services.forges.open(repo)):
                         continue
                     await services.runs.index.register(repo)
                     new += [repo] * (repo.key not in known)
@@ -90,17 +111,18 @@ async def on_installation(services: Services, event: Event) -> str:
     gone = [repo for repo in await _named_as_removed(services, event) if await _is_gone(services, repo)]
     for repo in gone:
         await erase_repository(services, repo, grace=services.lanes.lease_seconds / 5)
-        await services.shelf.assign([REMOVED], repo.key, services.now(), 30 * DAY)
+        await services.shelf.assign([REMOVED], repo.key, services.now(), REMOVED_SECONDS)
     new = await enrol(services, event.repo.forge)
-    for repo in new:
-        await services.shelf.drop([REMOVED], repo.key)
     for repo in new[:MOST_WARMED]:
         await _warm(services, repo)
     return f"Repositories registered: {len(new)}. Stopped and deleted: {len(gone)}."
 
 
 async def _named_as_removed(services: Services, event: Event) -> list[Repo]:
-    known = [repo for repo in await services.runs.repositories() if repo.forge == event.repo.forge]
+    stored = {repo.key: repo for repo in await services.runs.repositories()}
+    for key in set(await services.deliveries.repo_keys()) - stored.keys():  # not served, but on record
+        stored |= {one.repo.key: one.repo for one in await services.deliveries.of(key) if one.repo.id}
+    known = [repo for repo in stored.values() if repo.forge == event.repo.forge]
     if event.removed is None:
         return [repo for repo in known if repo.installation == event.repo.installation]
     return [repo for repo in known if repo.id in event.removed]

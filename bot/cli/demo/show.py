@@ -10,6 +10,7 @@ from pathlib import Path
 from bot.cli.demo.dashboard import leave_open
 from bot.cli.demo.scenes import SCENES
 from bot.cli.demo.stage import JOBS, PROJECT, Stage
+from bot.cli.stored import without_links
 from bot.service import open_service
 from pipeline_worker.errors import BadInput, NeedsPerson
 from pipeline_worker.forge.markers import MARKER
@@ -109,6 +110,6 @@ def _display_comments(stage: Stage, topic: Topic) -> None:
 
 
 def _as_text(markdown: str) -> str:
-    text = re.sub(r"\[([^\]]*)\]\(<?http[^)]*\)", r"\1", MARKER.sub("", markdown))
+    text = without_links(MARKER.sub("", markdown))
     lines = re.sub(r"\*\*|</?(?:sub|details|summary)>", "", text).splitlines()
     return "\n".join(textwrap.fill(line, 104, subsequent_indent="  ") for line in lines if line.strip())

@@ -14,6 +14,8 @@ from pipeline_worker.store.shelf import Shelf
 
 COOKIE = "pw_session"
 LINK_SECONDS = 3600
+LISTENING = "pw:listening:1"
+"""Where a browser on the machine of `serve` reaches it."""
 
 
 async def operator_link(shelf: Shelf, base_url: str, next: str = "/") -> str:

@@ -18,7 +18,7 @@ from pipeline_worker.store.tallies import day_of
 
 PERIODS = (14, 7, 30)
 """In days. The first is the default."""
-TOTALS_AT_ONCE = 150
+TOTALS_AT_ONCE = 1500
 """Each is one repository's for one day. Webhooks are answered between one batch and the next."""
 MAX_SPENDERS = 10
 KEPT_SCOPES = 50
@@ -91,8 +91,7 @@ async def _read(site: Site, keys: Sequence[str], period: int, overall: bool) -> 
         batch = keys[at : at + size]
         for day, tallies in (await site.storage.tallies.by_day(batch, period)).items():
             totals.tallies.setdefault(day, Counter()).update(tallies)
-        cells = [] if overall else [(day, key) for day in days for key in batch]
-        for (day, _), usage in zip(cells, await ledger.spent_on(cells), strict=True):
+        for day, usage in zip(days, await ledger.spent_over(days, [] if overall else batch), strict=True):
             totals.spent[day] += usage
     if overall:  # the ledger has that sum, with what removed repositories spent
         totals.spent = dict(zip(days, await ledger.spent_on([(day, "") for day in days]), strict=True))

@@ -3,6 +3,7 @@
 from aiohttp import web
 
 from bot.web.access.guard import redirect, site_of, viewer_of
+from bot.web.access.tokens import DEFAULT_DAYS
 from bot.web.access.viewer import Scope
 from bot.web.pages.forms import posted
 from bot.web.pages.render import page
@@ -24,11 +25,15 @@ async def show(request: web.Request) -> web.Response:
 
 @routes.post("/tokens")
 async def create(request: web.Request) -> web.Response:
-    typed = await posted(request, "name", "repositories")
+    typed = await posted(request, "name", "repositories", "days")
     typed["scopes"] = [str(scope) for scope in (await request.post()).getall("scope", [])]
     try:
         secret, _ = await site_of(request).tokens.create(
-            viewer_of(request), typed.get("name", ""), typed["scopes"], [typed.get("repositories", "")]
+            viewer_of(request),
+            typed.get("name", ""),
+            typed["scopes"],
+            [typed.get("repositories", "")],
+            typed.get("days") or DEFAULT_DAYS,
         )
     except BadInput as problem:
         return await _page(request, 400, problem=str(problem), typed=typed)
@@ -44,4 +49,6 @@ async def revoke(request: web.Request) -> web.Response:
 async def _page(request: web.Request, status: int = 200, **news: object) -> web.Response:
     tokens = await site_of(request).tokens.listed(viewer_of(request))
     values = {"secret": "", "problem": "", "typed": {"scopes": ["pipelines:read"]}, **news}
-    return page(request, "tokens", status=status, tokens=tokens, meanings=MEANINGS, **values)
+    return page(
+        request, "tokens", status=status, tokens=tokens, meanings=MEANINGS, days=DEFAULT_DAYS, **values
+    )

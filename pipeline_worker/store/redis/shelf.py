@@ -1,9 +1,10 @@
 """The shelf in Redis. Each call but `revise` and `erase` is one round trip."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from typing import cast
 
 from arq import ArqRedis
+from msgspec import json
 from redis.asyncio.client import Pipeline
 
 # Each key is a hash of holder -> "share expiry".
@@ -30,6 +31,14 @@ if found ~= ARGV[3] and found ~= (ARGV[1] == '1' and ARGV[2]) then return 0 end
 redis.call('SET', KEYS[1], ARGV[3])
 if ARGV[4] ~= '0' then redis.call('PEXPIRE', KEYS[1], ARGV[4]) end
 return 1
+"""
+_SUMS = """
+local sums = {}
+for _, key in ipairs(KEYS) do
+  local row = redis.call('HGETALL', key)
+  for at = 1, #row, 2 do sums[row[at]] = (sums[row[at]] or 0) + tonumber(row[at + 1]) end
+end
+return cjson.encode(sums)
 """
 
 
@@ -88,6 +97,12 @@ class RedisShelf:
         rows = (await batch.execute())[: len(keys)]
         return [{name.decode(): float(amount) for name, amount in row.items()} for row in rows]
 
+    async def sums(self, groups: Sequence[Sequence[str]]) -> list[dict[str, float]]:
+        batch = self.redis.pipeline(transaction=False)
+        for keys in groups:
+            batch.eval(_SUMS, len(keys), *keys)
+        return [json.decode(row, type=dict[str, float]) for row in await batch.execute()]
+
     async def reserve(self, left: Mapping[str, float], holder: str, share: float, until: float) -> bool:
         return bool(await self._reserve(list(left), [holder, share, self._now(), until, *left.values()]))
 
@@ -97,9 +112,10 @@ class RedisShelf:
             batch.hdel(key, name)
         await batch.execute()
 
-    async def erase(self, repo_key: str) -> None:
+    async def erase(self, repo_key: str, spared: Collection[str] = ()) -> None:
         found = self.redis.scan_iter(f"pw:*:{repo_key}*", count=2000)
-        await self.delete(*[key.decode() async for key in found if f":{repo_key}:".encode() in key + b":"])
+        named = [key.decode() async for key in found if f":{repo_key}:".encode() in key + b":"]
+        await self.delete(*[key for key in named if key[key.index(repo_key) :] not in spared])
 
 
 def _millis(seconds: float | None) -> int:

@@ -1,6 +1,7 @@
 """The shelf in SQLite. Deleting a row of `keys` deletes the key's entries and counters."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from pipeline_worker.store.shelf import DAY
@@ -89,6 +90,13 @@ class SqliteShelf:
             )
         return [dict(self._run(reading, key, self._now())) for key in keys]
 
+    async def sums(self, groups: Sequence[Sequence[str]]) -> list[dict[str, float]]:
+        totals = [Counter[str]() for _ in groups]
+        for total, keys in zip(totals, groups, strict=True):
+            for row in await self.counters(keys):
+                total.update(row)
+        return [dict(total) for total in totals]
+
     async def reserve(self, left: Mapping[str, float], holder: str, share: float, until: float) -> bool:
         others = "SELECT total(amount) FROM counters WHERE key = ? AND name != ? AND until > ?"
         with self._changing(left, 2 * DAY):
@@ -104,7 +112,10 @@ class SqliteShelf:
         for key in keys:
             self._run("DELETE FROM counters WHERE key = ? AND name = ?", key, name)
 
-    async def erase(self, repo_key: str) -> None:
+    async def erase(self, repo_key: str, spared: Collection[str] = ()) -> None:
         with self.database.transaction():
             for table, column in (("keys", "key"), ("lanes", "lane"), ("inboxes", "lane")):
-                self._run(f"DELETE FROM {table} WHERE instr(':' || {column} || ':', ?)", f":{repo_key}:")
+                naming = f"SELECT {column} FROM {table} WHERE instr(':' || {column} || ':', ?)"
+                for (key,) in self._run(naming, f":{repo_key}:"):
+                    if key[key.index(repo_key) :] not in spared:
+                        self._run(f"DELETE FROM {table} WHERE {column} = ?", key)
