@@ -21,6 +21,7 @@ NAMES = (
     "distill",
     "guard",
     "crashes",
+    "fuzz",
     "soak",
     "tui",
     "workflows",

@@ -29,7 +29,7 @@ jobs:
       - name: Install the programs that the tests drive
         run: |
           .ci/install
-          printf '%s\n' "$PWD/.tools/bin" "$PWD/.tools/deploy/bin" >>"$GITHUB_PATH"
+          printf '%s\n' "$PWD/.tools/bin" "$PWD/.tools/deploy/bin" "$PWD/.tools/emulator/bin" >>"$GITHUB_PATH"
       - name: Let bubblewrap make namespaces
         run: |
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0

@@ -9,6 +9,7 @@ from cyclopts import Parameter
 from bot.cli.local.options import Json
 from bot.cli.options import EnvFile
 from pipeline_worker.errors import BadInput
+from pipeline_worker.home import expanded
 
 if TYPE_CHECKING:
     from workers.tasks.report import Report
@@ -105,7 +106,7 @@ def _plan(file: Path, given: dict[str, str], reports: tuple[Path, ...]) -> "Task
     for path in reports:
         if path.is_dir() or not path.parent.is_dir():
             raise BadInput(f"Cannot write the report to {path}. Name a file in a folder that exists.")
-    return replace(plan, repo_path=str(Path(plan.repo_path).expanduser().resolve()))
+    return replace(plan, repo_path=str(expanded(Path(plan.repo_path), "repo_path").resolve()))
 
 
 def _show_order(plan: "TaskPlan", *, json: bool) -> None:

@@ -147,7 +147,7 @@ async def app_registered(request: web.Request) -> web.Response:
     except Problem as problem:
         return await _page(request, "github", str(problem))
     await shelf.delete(key)
-    return page(request, "install", name=app.slug, target=manifest.installation_page(url, app.slug))
+    return page(request, "install", name=app.slug, target=manifest.installation_page(url, app.html_url))
 
 
 def _state_key(request: web.Request, state: str) -> str:

@@ -11,7 +11,7 @@ LONGEST_HEADLINE = 600
 SHORTEST_FOLDED = 12
 """Shorter lines, such as a closing brace, are structure and not repetition."""
 PADDING = re.compile(r"(?<=\S)[ \t]{8,}")
-SOURCE = re.compile(r"\s*(?:\d*\s*[|│+>-]|E |[\^~])")
+SOURCE = re.compile(r"\s*+(?:\d*+\s*+[|│+>-]|E |[\^~])")
 """Quoted code, a diff or a pointer, where spacing means something."""
 
 

@@ -87,6 +87,8 @@ class SignIn(ABC):
                 f"{self.name} does not accept this service's OAuth client. The operator must correct "
                 f"PIPELINE_WORKER_DASHBOARD__{self.forge.upper()}__CLIENT_ID and __CLIENT_SECRET."
             )
+        if grant.error == "unverified_user_email":
+            raise SignedOut(f"Verify your primary email address on {self.name}, then sign in again.")
         if not grant.access_token:
             raise SignedOut(f"{self.name} did not accept the sign-in ({grant.error[:60]}). Sign in again.")
         return grant

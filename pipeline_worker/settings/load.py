@@ -15,6 +15,7 @@ from pydantic_core import ErrorDetails
 from pydantic_settings import EnvSettingsSource, SettingsError
 
 from pipeline_worker.errors import BadInput
+from pipeline_worker.home import expanded
 from pipeline_worker.mistakes import did_you_mean, explain, keys_of, main_mistake, models_in
 from pipeline_worker.settings import Settings
 from pipeline_worker.settings.merging import merged
@@ -142,7 +143,7 @@ def _validate(saved: Any, fallback: dict[str, Any], overrides: dict[str, Any]) -
     # Settings() would read the environment again, by rules other than ours.
     settings = Settings.__new__(Settings)
     BaseModel.__init__(settings, **values)
-    return settings.model_copy(update={"data_dir": settings.data_dir.expanduser()})
+    return settings.model_copy(update={"data_dir": expanded(settings.data_dir, "data_dir")})
 
 
 def _blame(mistake: ErrorDetails, variables: list[Variable], document: Document) -> BadInput:

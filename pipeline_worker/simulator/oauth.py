@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import hashlib
+import re
 import secrets
 from dataclasses import dataclass
 from html import escape
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 CLIENT_ID = "Iv23simulated"
 CLIENT_SECRET = "simulated-client-secret"
+VERIFIER = re.compile(r"[A-Za-z0-9._~-]{43,128}")
 
 
 @dataclass(frozen=True)
@@ -79,8 +81,9 @@ class OAuth:
             self._forge.tokens.pop(held[1], None)
             return self._issue(held[0])
         consent = self._codes.pop(form.get("code", ""), None)
-        digest = hashlib.sha256(form.get("code_verifier", "").encode()).digest()
-        proof = base64.urlsafe_b64encode(digest).rstrip(b"=").decode()
+        verifier = form.get("code_verifier", "")
+        digest = hashlib.sha256(verifier.encode()).digest()
+        proof = base64.urlsafe_b64encode(digest).rstrip(b"=").decode() if VERIFIER.fullmatch(verifier) else ""
         if consent and consent.redirect_uri == form.get("redirect_uri") and consent.challenge in ("", proof):
             return self._issue(consent.user)
         return None

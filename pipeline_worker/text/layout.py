@@ -9,7 +9,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_block import table
+from markdown_it.rules_block import StateBlock, blockquote, table
 from markdown_it.token import Token
 
 INLINE = re.compile(
@@ -25,6 +25,12 @@ INLINE = re.compile(
 )
 DEFINITION = re.compile(r"[\s>*+\d.)-]*+\[(?:[^\]\\]|\\.)*+\]:")
 CELL = re.compile(r"(?:\\\||[^|])+")
+MOST_QUOTED_LINES = 100_000
+"""A line counts once for each quote that might hold it."""
+
+
+class Tangled(Exception):
+    pass
 
 
 class Code(NamedTuple):
@@ -50,8 +56,29 @@ def unix_lines(text: str) -> str:
 
 
 def blocks(text: str) -> list[Token]:
-    """The block structure of `text`, with inline content left unparsed."""
-    return _parser().parse(text)
+    """The block structure of `text`, with inline content left unparsed.
+
+    A text that is too tangled to parse is given as one quote, in which nothing is code or a command.
+    """
+    try:
+        return _parser().parse(text)
+    except Tangled:
+        return [Token("blockquote_open", "blockquote", 1, map=[0, text.count("\n") + 1])]
+
+
+def bound_quotes(parser: MarkdownIt) -> None:
+    """Has it raise `Tangled` where it would take quadratic time."""
+    parser.block.ruler.at("blockquote", _bounded_quote, {"alt": ["paragraph", "blockquote", "list"]})
+
+
+def _bounded_quote(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """markdown-it's rule, which reads on to the next blank line for each quote, however soon that ends."""
+    if not silent and blockquote(state, start, end, silent=True):
+        reach = next((line for line in range(start, end) if state.isEmpty(line)), end) - start
+        state.env["quoted"] = state.env.get("quoted", 0) + reach
+        if state.env["quoted"] > MOST_QUOTED_LINES:
+            raise Tangled
+    return blockquote(state, start, end, silent)
 
 
 def find_code(text: str) -> list[Code]:
@@ -127,7 +154,7 @@ def _parser() -> MarkdownIt:
     # To the forges, tables and link definitions begin as paragraphs, so every other block comes first.
     parser = MarkdownIt("commonmark", {"maxNesting": 100}).disable(["inline", "reference"])
     parser.block.ruler.before("lheading", "late_table", table, {"alt": ["paragraph"]})
-    return parser
+    return parser.use(bound_quotes)
 
 
 def _spans(text: str, start: int, end: int) -> Iterator[Code]:

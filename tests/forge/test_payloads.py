@@ -19,7 +19,7 @@ SCHEMAS = {
     "full-repository": payloads.Repository,
     "installation-token": payloads.Grant,
     "integration": payloads.App,
-    "issue": repository.IssuePayload,
+    "issue": payloads.IssuePayload,
     "issue-comment": payloads.Posted,
     "job": ci.RunJob,
     "pull-request": payloads.PullRequest,

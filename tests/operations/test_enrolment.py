@@ -6,6 +6,7 @@ import pytest
 
 from pipeline_worker.simulator.github.admin import set_installed
 from pipeline_worker.store.runs import RunQuery
+from tests.web.deliveries import SIGNING_TOKEN
 from tests.world import BUGGY
 from workers.upkeep.chores import clear_removed
 from workers.upkeep.doctor import examine
@@ -84,6 +85,7 @@ async def test_hooks_follow_the_patterns_as_projects_appear_and_settings_change(
     change = await world.open_change()
     await world.say(change, "help")
     assert world.bot_comments(change)
+    assert world.repo.path not in await complaints(world)
 
     await world.restart(public_url="https://moved.example.com")
     await enrol(world.services, "gitlab")
@@ -105,6 +107,9 @@ async def test_doctor_finds_a_hook_that_gitlab_has_disabled(world):
     await world.open_change()
 
     assert "failure acme/shop: GitLab has disabled its hook" in await complaints(world)
+
+    await world.restart(gitlab__signing_token=SIGNING_TOKEN)
+    assert "failure acme/shop: Its hook signs nothing" in await complaints(world)
 
 
 @on_github

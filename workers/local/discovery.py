@@ -10,6 +10,7 @@ from pathlib import Path
 from pydantic import SecretStr, ValidationError
 
 from pipeline_worker.errors import BadInput
+from pipeline_worker.home import expanded
 from pipeline_worker.model import ForgeName
 from pipeline_worker.settings import Settings
 from pipeline_worker.settings.agents import AgentName
@@ -108,7 +109,7 @@ async def _addresses(place: Place) -> list[Address]:
 
 
 def project_of(settings: Settings, place: Place, forge: ForgeName) -> str:
-    base = settings.local.repo_base and settings.local.repo_base.expanduser().resolve()
+    base = settings.local.repo_base and expanded(settings.local.repo_base, "local.repo_base").resolve()
     mirrored = base and forge == "gitlab" and base in place.root.parents
     return settings.local.project or (place.root.relative_to(base).as_posix() if base and mirrored else "")
 

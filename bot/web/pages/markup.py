@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from markupsafe import Markup, escape
 
+from pipeline_worker.text.layout import Tangled, bound_quotes
 from pipeline_worker.text.outgoing import BREAK, CONTROL
 
 if TYPE_CHECKING:
@@ -35,9 +36,8 @@ def web_address(url: str) -> str:
 
 
 def markdown(text: str) -> Markup:
-    if len(text) > MAX_RENDERED_CHARS:
-        return Markup('<pre class="wrap">{}</pre>').format(plain(text))
-    return _rendered(text)
+    rendered = _rendered(text) if len(text) <= MAX_RENDERED_CHARS else None
+    return Markup('<pre class="wrap">{}</pre>').format(plain(text)) if rendered is None else rendered
 
 
 def diff(patch: str) -> Markup:
@@ -55,9 +55,12 @@ def diff(patch: str) -> Markup:
 
 
 @lru_cache(maxsize=64)
-def _rendered(text: str) -> Markup:
-    # The breaks disarm a forge's Markdown. Here they would only spoil what is copied.
-    return Markup(_parser().render(plain(text)).replace(BREAK, ""))
+def _rendered(text: str) -> Markup | None:
+    try:
+        # The breaks disarm a forge's Markdown. Here they would only spoil what is copied.
+        return Markup(_parser().render(plain(text)).replace(BREAK, ""))
+    except Tangled:
+        return None
 
 
 @cache
@@ -71,7 +74,7 @@ def _parser() -> "MarkdownIt":
     # A link definition would be text that the reader is never shown.
     parser = WebLinksOnly("commonmark", {"html": False}).enable("table").disable(["image", "reference"])
     parser.core.ruler.push("fit", _fit_into_page)
-    return parser
+    return parser.use(bound_quotes)
 
 
 def _fit_into_page(state: "StateCore") -> None:

@@ -1,6 +1,7 @@
 """What the launcher needs to know about an agent program."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,7 @@ from pipeline_worker.agents.protocol import Usage
 from pipeline_worker.sandbox.protocol import Access, Finished
 
 SYSTEM_FILE = "instructions.md"
+SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,8 @@ def events(finished: Finished) -> Iterator[dict[str, Any]]:
     for line in finished.stdout.split(b"\n"):
         try:
             event = json.loads(line)
+            if SURROGATE.search(line):  # JavaScript can cut a text within a character
+                event = json.loads(json.dumps(event, ensure_ascii=False).encode(errors="replace"))
         except (ValueError, RecursionError):
             continue  # A notice in plain text.
         if isinstance(event, dict):

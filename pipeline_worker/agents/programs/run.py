@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import aiohttp
+import msgspec
 
 from pipeline_worker.agents.endpoint import Endpoint
 from pipeline_worker.agents.pricing import Tally
@@ -40,6 +41,14 @@ LOGIN_VARIABLES = (
     *("DBUS_SESSION_BUS_ADDRESS", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"),
     *("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy"),
 )
+
+
+def read_report(adapter: Adapter, job: Job, finished: Finished) -> Report:
+    try:
+        # Adapters pass on what they find, whatever its type, and a report gets stored.
+        return msgspec.json.decode(msgspec.json.encode(adapter.report(job, finished)), type=Report)
+    except STRANGE_OUTPUT as error:
+        return Report(error=f"its output has a form that we do not know ({error!r}); try another version")
 
 
 @dataclass(frozen=True)
@@ -101,10 +110,7 @@ class ProgramRun:
     def _note(self, log: TurnLog, job: Job, finished: Finished) -> Report:
         output = (finished.stdout + b"\n" + finished.stderr).decode(errors="replace").strip()
         log.entries.append(f"[{self.name}]\n{cut_middle(output, TRANSCRIPT_CHARS)}")
-        try:
-            report = self.adapter.report(job, finished)
-        except STRANGE_OUTPUT as error:
-            return Report(error=f"its output has a form that we do not know ({error!r}); try another version")
+        report = read_report(self.adapter, job, finished)
         log.session = report.session or log.session
         if log.session and job.proxy is None and (arguments := self.adapter.replay(job, log.session)):
             log.replay = shlex.join([self.name, *arguments])

@@ -28,7 +28,7 @@ class UsageReader:
             return
         try:
             event = json.loads(document)
-        except ValueError:
+        except (ValueError, RecursionError):
             return
         match event:
             case (

@@ -27,6 +27,7 @@ class Rights(Payload):
 
     id: int
     slug: str = ""
+    html_url: str = ""
     account: Account | None = None
     permissions: dict[str, str] = field(default_factory=dict)
     events: list[str] = field(default_factory=list)
@@ -82,7 +83,7 @@ class GitHubAdmin:
         elif installations:
             found.append(ok(ABOUT, "The App has the permissions and events that it needs."))
         else:
-            page = installation_page(self._settings.url, own.slug)
+            page = installation_page(self._settings.url, own.html_url)
             found.append(failure(ABOUT, f"The App is installed nowhere. Install it at {page}"))
         return [*found, *_installation_faults(installations, own), *await self._deliveries(app)]
 
@@ -104,6 +105,8 @@ class GitHubAdmin:
             where = f"go to {target}" if target else "are switched off"
             return [failure(about, f"They {where}. In the App's settings, send them to {self._hook_url}")]
         attempts = await app.pages(Attempt, "/app/hook/deliveries", newest=1) if target else []
+        # GitHub pings a new App before it has told us the secret, so that one is always refused.
+        attempts = [one for one in attempts if one.event != "ping" or one.status == "OK"]
         if not attempts:
             return [warning(about, "None was sent lately. Comment on a pull request, and check again.")]
         if attempts[0].status != "OK":

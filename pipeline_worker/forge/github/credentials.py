@@ -31,7 +31,7 @@ def read_pem(setting: str) -> str:
         return setting.replace("\\n", "\n").strip()
     try:
         return Path(setting).expanduser().read_text(encoding="utf-8-sig").strip()
-    except (OSError, ValueError):
+    except (OSError, ValueError, RuntimeError):
         # The setting is not shown: it may be a damaged key.
         raise BadInput(f"{KEY_SETTING} is neither a PEM key nor the path of a readable file.") from None
 
@@ -134,8 +134,9 @@ class AppApi(Api):
             raise _not_installed(path)
         grant = self.shaped(Grant, answer.data)
         self._note(grant.token, grant.expires_at.timestamp())
-        for repository in grant.repositories:
-            self._facts.put(repository.id, repository)
+        for one in grant.repositories:
+            if one.owner and one.default_branch:
+                self._facts.put(one.id, Repository(one.id, one.full_name, one.owner, one.default_branch))
         return grant
 
     def _note(self, secret: str, until: float) -> None:

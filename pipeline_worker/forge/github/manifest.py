@@ -4,6 +4,7 @@ import re
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import msgspec
 from ruamel.yaml import YAML
@@ -22,6 +23,7 @@ class NewApp(Payload):
     client_id: str
     client_secret: str
     webhook_secret: str | None = None
+    html_url: str = ""
 
 
 def manifest() -> dict[str, Any]:
@@ -39,11 +41,9 @@ def registration_page(github_url: str, organisation: str, state: str) -> str:
     return f"{Addresses.of(github_url).web}{owner}/settings/apps/new?state={segment(state)}"
 
 
-def installation_page(github_url: str, slug: str) -> str:
-    addresses = Addresses.of(github_url)
-    return (
-        f"{addresses.web}/{'apps' if addresses.hosted else 'github-apps'}/{segment(slug)}/installations/new"
-    )
+def installation_page(github_url: str, app_page: str) -> str:
+    """Only GitHub knows the App's path: it is under /apps, /github-apps, or on GHE.com /apps/OWNER."""
+    return f"{Addresses.of(github_url).web}{urlsplit(app_page).path}/installations/new"
 
 
 async def convert(github_url: str, code: str) -> NewApp:

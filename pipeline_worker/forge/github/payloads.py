@@ -26,7 +26,7 @@ def user_of(account: Account | None) -> User:
 
 class App(Payload):
     name: str
-    owner: Account
+    owner: Account | None = None
     slug: str = ""
 
 
@@ -38,11 +38,20 @@ class Repository(Payload):
     permissions: dict[str, bool] = field(default_factory=dict)
 
 
+class Granted(Payload):
+    """A repository that a token is for. GitHub gives its facts too, which saves asking for them."""
+
+    id: int
+    full_name: str
+    owner: Account | None = None
+    default_branch: str = ""
+
+
 class Grant(Payload):
     token: str
     expires_at: datetime
     permissions: dict[str, str] = field(default_factory=dict)
-    repositories: tuple[Repository, ...] = ()
+    repositories: tuple[Granted, ...] = ()
 
     def __repr__(self) -> str:
         return f"Grant(until {self.expires_at})"
@@ -59,7 +68,7 @@ class Tip(Payload):
 
 
 class Label(Payload):
-    name: str
+    name: str = ""
 
 
 class IssuePayload(Payload):

@@ -93,8 +93,10 @@ class GitHubRepository:
             facts = await self._facts_if_visible()
             return facts is not None and facts.permissions.get("push", False)
         app, facts = await asyncio.gather(self._shared.app.app(), self._facts_if_visible())
+        if facts is None or app.owner is None:
+            return False
         # An enterprise has no login, and its Apps can be installed only inside it.
-        return facts is not None and (not app.owner.login or app.owner.id == facts.owner.id)
+        return not app.owner.login or app.owner.id == facts.owner.id
 
     async def _facts_if_visible(self) -> Repository | None:
         try:

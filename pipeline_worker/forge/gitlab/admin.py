@@ -96,6 +96,13 @@ class GitLabAdmin:
 
     async def _hook_health(self, api: ProjectApi, hook: dict[str, Any]) -> Observation:
         about, reach = api.repo.path, f"Check that GitLab can reach {hook['url']} and has the same secret"
+        if self._settings.signing_token and not hook.get("signing_token_present"):
+            # An older server accepts the token and silently drops it.
+            return failure(
+                about,
+                "Its hook signs nothing, so we refuse its webhooks. Give it the signing token, or before "
+                "GitLab 19.1 unset `gitlab.signing_token` and use `gitlab.webhook_secret`.",
+            )
         if hook.get("alert_status", "executable") != "executable":
             return failure(
                 about, f"GitLab has disabled its hook after failures. {reach}, then press Test on it."
@@ -103,7 +110,8 @@ class GitLabAdmin:
         if missing := [name.removesuffix("_events") for name in EVENTS if not hook.get(name)]:
             return failure(about, f"Its hook lacks the triggers {', '.join(missing)}. Switch them on.")
         try:
-            attempts = await api.pages(Attempt, f"hooks/{hook['id']}/events", newest=1)
+            # This list refuses a page of more than 20.
+            attempts = await api.get(list[Attempt], f"hooks/{hook['id']}/events", {"per_page": 1})
         except NotFound:  # before GitLab 17.3
             attempts = []
         if attempts and not str(attempts[0].response_status).startswith("2"):

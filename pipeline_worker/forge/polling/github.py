@@ -211,7 +211,7 @@ class GitHubPoll(Poll):
                 self.commented(said.ref(), said.at, user_of(said.user), said.body)
         for topic in self.stirred():
             if not topic.issue:
-                await self._read_reviews(topic.number)
+                await self._read_reviews(topic)
 
     def _note(self, event: IssueEvent) -> None:
         if event.issue is None:
@@ -227,7 +227,8 @@ class GitHubPoll(Poll):
             actor = user_of(event.review_requester or event.actor)
             self.asked(f"event-{event.id}", event.at, actor, *where, reviewers=(name,))
 
-    async def _read_reviews(self, number: int) -> None:
+    async def _read_reviews(self, change: Topic) -> None:
+        number = change.number
         listing, us = Listing(Review, f"pulls/{number}/reviews"), (await self.forge.identity()).user
         self.open_paths.add(listing.path)
         for review in await self.lists.news_under(PULLS, listing):
@@ -235,6 +236,15 @@ class GitHubPoll(Poll):
             # An empty review only wraps line comments, or may be an approval of our own.
             if review.state != "PENDING" and (review.body or (review.state != "COMMENTED" and author != us)):
                 self.commented(CommentRef(number, review.id, "review"), review.at, author, review.body)
+            if not author.bot and change.created < self.lists.floor(LINE_COMMENTS):
+                await self._read_drafted(f"{listing.path}/{review.id}/comments", review)
+
+    async def _read_drafted(self, path: str, review: Review) -> None:
+        """A review's line comments keep the time of their drafting, so they can turn up far down the list."""
+        self.lists.requests += 1
+        for said in await self.api.pages(Said, path):
+            if said.at < self.lists.floor(LINE_COMMENTS):
+                self.commented(said.ref(), review.at, user_of(said.user), said.body)
 
     async def _read_pushes(self) -> None:
         for push in await self.lists.news(PUSHES):

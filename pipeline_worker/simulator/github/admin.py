@@ -46,6 +46,9 @@ async def convert_manifest(call: GitHubCall) -> Answer:
     forge.manifest, forge.webhook_secret = manifest, secrets.token_hex(20)
     forge.permissions = dict(manifest["default_permissions"])
     forge.send_webhooks_to(manifest["hook_attributes"]["url"].removesuffix("/webhooks/github"))
+    ping = Delivery(forge.next_id(), str(uuid.uuid4()), "ping", {"zen": "", "hook_id": 1}, forge.now())
+    ping.status = 401  # sent as the App was made, when nobody else knew its secret
+    forge.deliveries.append(ping)
     made = {"client_secret": oauth.CLIENT_SECRET, "webhook_secret": forge.webhook_secret}
     return Answer(shapes.app(forge) | made | {"pem": access.app_key_pem()}, 201)
 

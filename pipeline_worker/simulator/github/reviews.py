@@ -107,6 +107,14 @@ async def get_review(call: GitHubCall) -> Json:
     return talk_shapes.review(_review(call))
 
 
+@routes.on("GET /reviews/{#id}/comments", READ)
+async def list_review_comments(call: GitHubCall) -> list[Json]:
+    review = _review(call)
+    comments = [comment for comment in _line_comments(review.change) if comment.review is review]
+    positions = {"position": None, "original_position": 1}  # retired, but this list still has them
+    return [talk_shapes.line_comment(comment) | positions for comment in call.page(comments)]
+
+
 async def _set_body(review: Review, body: str) -> None:
     if review.summary:
         await review.summary.edit(body)
@@ -145,6 +153,7 @@ async def submit_review(call: GitHubCall) -> Json:
     if body:
         await _set_body(review, body)
     review.state = verdict
+    review.submitted_at = review.change.updated_at = call.forge.now()
     call.forge.announce(Reviewed(review, call.user))
     for comment in comments:
         call.forge.announce(Commented(comment, "created"))

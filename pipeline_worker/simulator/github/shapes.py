@@ -75,7 +75,7 @@ def app(forge: SimulatedForge, identity: tuple[int, str] | None = None) -> Json:
         "description": "",
         "owner": namespace(forge, "github" if identity else forge.options.owner),
         "external_url": forge.url,
-        "html_url": f"{forge.url}/apps/{slug}",
+        "html_url": f"{forge.url}/github-apps/{slug}",
         "permissions": {},
         "events": [],
         **dict.fromkeys(("created_at", "updated_at"), "2020-01-01T00:00:00Z"),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from pipeline_worker.simulator.gitlab.access import PROJECT, GitLabCall, required
-from pipeline_worker.simulator.routing import Answer, Json, Routes, only
+from pipeline_worker.simulator.routing import Answer, Json, Refusal, Routes, only
 from pipeline_worker.simulator.webhooks import Delivery
 
 routes = Routes(PROJECT)
@@ -19,6 +19,7 @@ TRIGGERS = {
     "Job Hook": "job_events",
 }
 FAILURES_TO_PAUSE = 4
+LARGEST_EVENTS_PAGE = 20
 
 
 @dataclass
@@ -38,8 +39,13 @@ class Hook:
 
     def shape(self) -> Json:
         shown = {name: value for name, value in self.settings.items() if not name.endswith("token")}
+        shown |= {f"{name}_present": bool(self.settings.get(name)) for name in ("token", "signing_token")}
         status = {"alert_status": "temporarily_disabled" if self.paused else "executable"}
         return {"id": self.id, "project_id": self.project, **shown, **status}
+
+
+def _trigger(event: str) -> str:
+    return event.lower().replace(" ", "_") + "s"
 
 
 def _hooks(call: GitLabCall) -> list[Hook]:
@@ -66,6 +72,8 @@ async def add_hook(call: GitLabCall) -> Answer:
 @routes.on("PUT /hooks/{#id}", "maintain", "hook")
 async def edit_hook(call: GitLabCall) -> Json:
     hook = _hook(call)
+    if call.body.get("url", hook.settings["url"]) != hook.settings["url"]:
+        hook.settings.pop("token", None)
     hook.settings |= call.body
     return hook.shape()
 
@@ -78,7 +86,9 @@ async def delete_hook(call: GitLabCall) -> Answer:
 
 @routes.on("GET /hooks/{#id}/events", "maintain")
 async def list_events(call: GitLabCall) -> list[Json]:
+    if int(call.query.get("per_page", LARGEST_EVENTS_PAGE)) > LARGEST_EVENTS_PAGE:
+        raise Refusal(400, "per_page does not have a valid value")
     return [
-        {"id": one.id, "trigger": one.event, "response_status": str(one.status or "internal error")}
+        {"id": one.id, "trigger": _trigger(one.event), "response_status": str(one.status or "internal error")}
         for one in call.page(_hook(call).deliveries[::-1])
     ]

@@ -1,0 +1,12 @@
+"""Paths as people type them in files, where no shell expands a `~`."""
+
+from pathlib import Path
+
+from pipeline_worker.errors import BadInput
+
+
+def expanded(path: Path, key: str) -> Path:
+    try:
+        return path.expanduser()
+    except (RuntimeError, ValueError):
+        raise BadInput(f"`{key}` starts with a ~ that names no user's home. Write ~/ for your own.") from None
