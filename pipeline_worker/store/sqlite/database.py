@@ -9,7 +9,7 @@ from typing import Any
 
 from pipeline_worker.errors import NeedsPerson
 
-FORMAT = 2
+FORMAT = 1
 BUSY_SECONDS = 30
 
 TABLES = f"""
