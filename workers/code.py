@@ -104,6 +104,11 @@ class Code:
         """The whole change, as the forge shows it."""
         return self._once("diff", self._diff)
 
+    async def conflicts(self) -> bool:
+        """With the target. Git can say at once, while a forge is still working it out."""
+        fetched = await self.fetch()
+        return bool((await fetched.clone.merge(fetched.target, self._head)).conflicts)
+
     async def workspace(self, commit: str, *, execute: bool) -> Checkout:
         """The one checkout, showing `commit`. Whether anything can run in it is fixed by the first call."""
         workspace = await self.in_checkout("workspace", lambda: self._workspace(commit, execute))

@@ -6,6 +6,8 @@ from pipeline_worker.forge.markers import opened_by_us
 from pipeline_worker.forge.protocol import Forge
 from pipeline_worker.model import Change, User
 
+NO_WRITER = "it came from a bot, or from somebody with no write access"
+
 
 async def is_our_own(forge: Forge, change: Change) -> bool:
     """By marker too, since with a personal token we share an account with a person."""

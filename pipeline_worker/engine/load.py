@@ -9,7 +9,8 @@ from msgspec import structs
 from pydantic import ValidationError
 
 from pipeline_worker.engine.action import Action
-from pipeline_worker.engine.schedule import HUB, Schedule, cycle_in, endless
+from pipeline_worker.engine.graphs import cycle_in
+from pipeline_worker.engine.schedule import HUB, Schedule, endless
 from pipeline_worker.engine.source import KeyPath, Source, StepFile, WorkflowFile
 from pipeline_worker.engine.workflow import ENDINGS, EXHAUSTED, Each, Exit, Step, Workflow
 from pipeline_worker.mistakes import explain, main_mistake, spell

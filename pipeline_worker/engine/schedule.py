@@ -1,23 +1,13 @@
 """Compiles steps that have `Rules` into the units of a schedule, and the exits that lead back to it."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from graphlib import CycleError, TopologicalSorter
-from heapq import heappop, heappush
 
+from pipeline_worker.engine.graphs import cycle_in, in_listed_order
 from pipeline_worker.engine.source import KeyPath, Rules, Source, StepFile
 from pipeline_worker.engine.workflow import EXHAUSTED, Exit, Unit
 
 HUB = "(parallel)"
 """The id of the step that holds a schedule. A run stays there only amid parallel steps."""
-
-
-def cycle_in(graph: Mapping[str, Iterable[str]]) -> list[str]:
-    """In the direction of the edges, with the first node again at the end. Empty if there is none."""
-    try:
-        TopologicalSorter(graph).prepare()
-    except CycleError as error:
-        return list(reversed(error.args[1]))
-    return []
 
 
 def spell_loop(loop: Sequence[str]) -> str:
@@ -83,15 +73,7 @@ class Schedule:
                 (*self._paths[loop[0]], "depends_on"),
                 f"`depends_on` makes a cycle: {spell_loop(loop)}. Remove one; to loop, use `on_failure`.",
             )
-        sorter, order = TopologicalSorter(graph), []
-        ready: list[tuple[KeyPath, str]] = []
-        sorter.prepare()
-        while sorter.is_active():
-            for id in sorter.get_ready():
-                heappush(ready, (self._paths[id], id))
-            order.append(heappop(ready)[1])
-            sorter.done(order[-1])
-        return order
+        return in_listed_order(graph)
 
     def _refuse_endless_success(self) -> None:
         graph = {

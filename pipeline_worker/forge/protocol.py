@@ -47,6 +47,10 @@ class Dialect(Value):
     hides_queues: bool = False
     """Its CI events may not say that they are about a queue. `queue_ci` has none for any other commit."""
 
+    def reference(self, number: int) -> str:
+        """A change as people write it: `#7` or `!7`."""
+        return f"{self.sigil}{number}"
+
     def suggestion_info(self, anchor: Anchor) -> str:
         return self.suggestion.format(above=anchor.line - anchor.start_line)
 

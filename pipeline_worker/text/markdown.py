@@ -44,6 +44,11 @@ def prose(text: str, limit: int = 2000) -> str:
     return f"{text}\n\n…".lstrip() if cut else text
 
 
+def inline(text: str, limit: int = 400) -> str:
+    """`prose` on one line, for an item of a list."""
+    return " ".join(prose(" ".join(text.split()), limit).split())
+
+
 def link(label: str, url: str) -> str:
     """A link, or just the label if `url` is not an http(s) address."""
     text = re.sub(r"[\\`*_\[\]<>|~&$]", r"\\\g<0>", " ".join(unix_lines(label).split()))

@@ -32,8 +32,7 @@ def unresolved(paths: Sequence[str], explanation: str) -> Status:
 def updated(target: str, pushed: Pushed, conflicts: Sequence[str], explanation: str) -> Status:
     how = f"resolving conflicts in {listed(conflicts)}" if conflicts else "with no conflicts"
     headline = f"**Merged {code(target)} in** as {pushed.commit[:7]}, {how}."
-    called_out = pushed.called_out and f"**Worth a look:**\n\n{pushed.called_out}"
-    return Status(paragraphs(headline, prose(explanation), called_out))
+    return Status(paragraphs(headline, prose(explanation), pushed.worth_a_look))
 
 
 def will_merge(head: str) -> Status:

@@ -46,7 +46,7 @@ async def follow_shared_fix(context: Context, arguments: Arguments) -> Done | Wa
 async def _stack_news(context: Context, shared: Shared, lower: Subject) -> News:
     assert lower.number is not None
     await context.services.lanes.follow(context.subject, lower)  # before reading, so as to miss nothing
-    change, name = await context.forge.change(lower.number), _name(context, lower.number)
+    change, name = await context.forge.change(lower.number), context.forge.dialect.reference(lower.number)
     if change.state != "open":
         return _ended(name, change.state)
     # The pipeline of the commit that has the failure may be older than its cause.
@@ -65,7 +65,10 @@ async def _news(context: Context, shared: Shared) -> News:
         incident = await _incident(context, context.need(Shared))  # again, so as to miss nothing
     if incident and incident.number:
         await lanes.follow(context.subject, fix_branch(target, incident))
-        fix, name = await context.forge.change(incident.number), _name(context, incident.number)
+        fix, name = (
+            await context.forge.change(incident.number),
+            context.forge.dialect.reference(incident.number),
+        )
         return News(messages.fix_open(name)) if fix.state == "open" else _ended(name, fix.state)
     if await _is_mended(context, shared):
         return News(messages.green_now(code(target.branch)), final=True)
@@ -99,7 +102,3 @@ async def _is_mended(context: Context, shared: Shared) -> bool:
 
 def _ended(name: str, state: str) -> News:
     return News(messages.fix_merged(name) if state == "merged" else messages.fix_closed(name), final=True)
-
-
-def _name(context: Context, number: int) -> str:
-    return f"{context.forge.dialect.sigil}{number}"

@@ -131,7 +131,7 @@ async def open_fix(context: Context, arguments: Arguments) -> Done:
         incident.branch, target, pushed.draft.message.splitlines()[0], description
     )
     _update(context, replace(incident, state="proposed", number=change.number))
-    return Done(note=f"Opened {context.forge.dialect.sigil}{change.number} to fix {target}.")
+    return Done(note=f"Opened {context.forge.dialect.reference(change.number)} to fix {target}.")
 
 
 @action("report-incident")

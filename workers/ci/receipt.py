@@ -71,7 +71,7 @@ def _round(context: Context, diagnosis: Diagnosis) -> str:
         lines += [f"{what}{by}: {listed(draft.files)}", _evidence(context, draft)]
     explained = next((one.text for one in reversed(context.all(Explained)) if one.base == head), "")
     quoted = "\n".join(f"> {line}" for line in prose(explained, 1000).splitlines())
-    called_out = f"**Worth a look:**\n\n{pushed.called_out}" if pushed and pushed.called_out else ""
+    called_out = pushed.worth_a_look if pushed else ""
     return paragraphs("\n".join(f"- {line}" for line in lines), quoted, called_out)
 
 
@@ -117,7 +117,7 @@ def _evidence(context: Context, draft: Draft) -> str:
         said = ["**Not reproduced here**, so CI decides."]
     for one in verdict.results:
         if one.state == "not run":
-            said.append(f"{code(one.command)} was not run: {one.reason.rstrip('.')}.")
+            said.append(one.excuse)
         elif one.state == "failed" and one not in verdict.blocking:
             said.append(f"{code(one.command)} fails here with and without the patch.")
     return " ".join(said)

@@ -83,7 +83,7 @@ async def address_threads(context: Context, arguments: Arguments) -> Done:
     instructions = prompt_file("workers.conversation", "fix")
     result = await take_turn(context, "fix", "full", Fixes, instructions=instructions, prompt=prompt)
     answer = result.answer or Fixes(explanation=result.text[-1500:])
-    where = f"{context.forge.dialect.sigil}{context.change.number}"
+    where = context.forge.dialect.reference(context.change.number)
     draft = await draft_from_checkout(
         context, answer.summary or f"address review comments on {where}", answer.explanation
     )
@@ -204,9 +204,5 @@ def _caveats(context: Context, pushed: Pushed | None) -> str:
     verdict = context.latest(Verdict)
     if pushed is None or verdict is None:
         return ""
-    unrun = [
-        f"{code(one.command)} was not run: {one.reason.rstrip('.')}."
-        for one in verdict.results
-        if one.state == "not run"
-    ]
-    return paragraphs(" ".join(unrun), pushed.called_out and f"**Worth a look:**\n\n{pushed.called_out}")
+    unrun = [one.excuse for one in verdict.results if one.state == "not run"]
+    return paragraphs(" ".join(unrun), pushed.worth_a_look)

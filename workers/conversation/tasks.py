@@ -6,14 +6,13 @@ from msgspec.structs import replace
 
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.forge.markers import is_ours
-from pipeline_worker.forge.writes import key_of, said_in
 from pipeline_worker.model import Thread, User, Value
 from pipeline_worker.standing import Status
 from workers.context import Context
 from workers.local.values import is_local
 from workers.routing.commands import names_of, preamble
 from workers.steps.report import counted
-from workers.steps.threads import answer_key, is_finding, substance, thread_holding, trusted_part
+from workers.steps.threads import answer_key, is_finding, our_keys, substance, thread_holding, trusted_part
 from workers.values import Request
 
 MAX_THREADS = 50
@@ -72,7 +71,7 @@ async def _one_thread(context: Context, thread: Thread, us: User) -> Tasks:
 
 
 async def _open_threads(context: Context, threads: list[Thread], us: User, *, include_own: bool) -> Tasks:
-    answered = {key_of(comment) for comment in said_in(threads) if is_ours(comment, us)}
+    answered = our_keys(threads, us)
     answered.update((context.note(DealtWith) or DealtWith()).keys)
     unresolved = [substance(thread, us) for thread in threads if not thread.resolved]
     candidates = [t for t in unresolved if _has_their_words(t, us) or _is_own(t, us)]

@@ -18,7 +18,7 @@ from workers.custom.edits import COLLIDED, bench_for, title_of
 from workers.custom.outputs import say
 from workers.custom.templates import Template, fill, render
 from workers.custom.values import Variables
-from workers.steps.checkout import checkout, may_execute
+from workers.steps.checkout import checkout, may_execute, why_not_execute
 from workers.steps.durations import time_allowed
 from workers.steps.streaming import watch_for
 
@@ -47,8 +47,7 @@ def env_name(variable: str) -> str:
 async def shell(context: Context, arguments: ShellArguments) -> Done:
     """Runs a command. What it prints is the step's output, and its edits become a commit."""
     if not may_execute(context):
-        why = "I run no code from a fork" if context.fork else "this worker has no sandbox"
-        raise Moot(f"The step `{context.run.step}` runs a command, and {why}.")
+        raise Moot(f"The step `{context.run.step}` runs a command, and {why_not_execute(context)}.")
     seconds = time_allowed(context, "check_minutes", arguments.timeout_secs)
     command = replace(command_for(fill(arguments.run, {}), seconds), env=await _env(context, arguments))
     keeps = arguments.access != "read"

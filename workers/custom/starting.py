@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from pipeline_worker.engine.source import unknown
 from pipeline_worker.errors import BadInput
-from pipeline_worker.events import wording
 from pipeline_worker.model import FolderEntry, Value
 from pipeline_worker.store.records import DAY
 from pipeline_worker.text.markdown import bullets, code, fenced
@@ -20,7 +19,7 @@ from workers.custom.values import FOLDER, OwnFile, Variables
 from workers.issues.values import IssueText
 from workers.polling.authors import may_be_a_person
 from workers.routing.situation import Situation
-from workers.trust import is_writer
+from workers.trust import NO_WRITER, is_writer
 from workers.values import Request
 
 RUNNABLE = ("tasks",)
@@ -69,7 +68,7 @@ async def run_command(situation: Situation, request: Request) -> str:
     name, names = _name_in(word), sorted({*(name_of(entry.path) for entry in entries), *RUNNABLE})
     if name not in names:
         return _no_such(name, names)
-    if _edited(situation):
+    if situation.issue_was_edited:
         return f"Nothing has run, as {EDITED}. Read it, then ask again."
     try:
         library = await _library(situation, entries)
@@ -175,8 +174,8 @@ async def _why_not(situation: Situation, *, asked: bool) -> str:
     if not (asked or situation.issue):
         return await situation.why_not_unasked()
     if not await is_writer(forge, event.actor):
-        return "it came from a bot, or from somebody with no write access"
-    return EDITED if _edited(situation) else ""
+        return NO_WRITER
+    return EDITED if situation.issue_was_edited else ""
 
 
 async def _is_first(situation: Situation, name: str) -> bool:
@@ -185,11 +184,6 @@ async def _is_first(situation: Situation, name: str) -> bool:
     key = f"{subject.key}:{name}:{moment}:{situation.change.head if situation.change else ''}"
     records = situation.repository.services.records
     return await records.revise(subject.repo, key, Began, lambda first: first or ours, 30 * DAY) == ours
-
-
-def _edited(situation: Situation) -> bool:
-    issue, saw = situation.issue, situation.event.saw
-    return bool(issue and saw and saw != wording(issue.title, issue.description))
 
 
 def _background(situation: Situation, library: Library, name: str) -> list[Value]:

@@ -106,8 +106,8 @@ async def _ending(context: Context) -> str:
     parts = [headline, await _last_words(context, step, record)]
     if pushed and pushed.commit[:7] not in parts[-1]:
         parts.append(f"I pushed {pushed.commit[:7]}.")
-    if pushed and pushed.called_out:
-        parts.append(f"**Worth a look:**\n\n{pushed.called_out}")
+    if pushed:
+        parts.append(pushed.worth_a_look)
     if unpushed and step.uses not in ("push", "open-change"):
         patch = patch_block(await context.services.records.blob(unpushed.patch))
         parts.append(f"Its steps changed files, and I have not pushed that.\n\n{patch}")

@@ -1,12 +1,12 @@
 """Whether an issue is one change, several, or not yet clear."""
 
-from graphlib import CycleError, TopologicalSorter
 from typing import Self
 
 from pydantic import BaseModel, Field, model_validator
 
 from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.action import Arguments, Done, Wait, action
+from pipeline_worker.engine.graphs import cycle_in
 from pipeline_worker.errors import NeedsPerson
 from pipeline_worker.model import Value
 from workers.context import Context
@@ -36,10 +36,8 @@ class Decision(BaseModel):
         graph = {number: part.depends_on for number, part in enumerate(self.children, 1)}
         if any(other not in graph for others in graph.values() for other in others):
             raise ValueError(f"depends_on takes positions from 1 to {len(graph)}")
-        try:
-            TopologicalSorter(graph).prepare()
-        except CycleError:
-            raise ValueError("the children depend on each other in a cycle") from None
+        if cycle_in(graph):
+            raise ValueError("the children depend on each other in a cycle")
         return self
 
 

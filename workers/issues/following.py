@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from pipeline_worker.engine.action import Arguments, Done, Wait, action
 from pipeline_worker.engine.run import Output, Run, new_run_id
-from pipeline_worker.forge.markers import is_ours, key_of
+from pipeline_worker.forge.markers import is_ours
 from pipeline_worker.forge.writes import said_in
 from pipeline_worker.model import Change, Comment, Value
 from pipeline_worker.standing import Title, open_offer
@@ -23,7 +23,7 @@ from workers.routing.commands import COURTESY, GREETING
 from workers.runs import active_runs
 from workers.steps.quota import Hold, hold, spend_turn
 from workers.steps.report import counted
-from workers.steps.threads import answer_key, substance, trusted_part
+from workers.steps.threads import answer_key, our_keys, substance, trusted_part
 from workers.values import Request, Stopped
 
 STAGE_OF: dict[str, StageName] = {"fix": "fixing", "fix-ci": "fixing", "update": "resolving_conflict"}
@@ -120,7 +120,7 @@ async def _wait_for_ci(
 
 
 async def _announce_parks(context: Context, change: Change, runs: list[Run]) -> None:
-    name = f"{context.forge.dialect.sigil}{change.number}"
+    name = context.forge.dialect.reference(change.number)
     for run in (run for run in runs if run.state == "parked"):
         await call_people(
             context, f"park:{run.id}:{run.resumes}", messages.paused_on_change(name, run.problem)
@@ -157,7 +157,7 @@ async def _tend(context: Context, subject: Subject, lane: Lane, change: Change) 
 
 
 async def _resolve(context: Context, subject: Subject, change: Change, tended: Tended) -> Wait:
-    most, name = context.config.issues.conflict_rounds, f"{context.forge.dialect.sigil}{change.number}"
+    most, name = context.config.issues.conflict_rounds, context.forge.dialect.reference(change.number)
     if tended.conflict_rounds >= most:
         context.keep(replace(tended, conflict_rounds=0))  # for whoever continues
         problem = f"{name} has conflicts, and has had its {counted(most, 'round')} of resolving them."
@@ -187,7 +187,7 @@ def _name(comment: Comment) -> str:
 async def _feedback(context: Context, subject: Subject, lane: Lane, tended: Tended) -> list[Comment]:
     """The comments that `fix` would act on and that we have not handed to it, less mere thanks and praise."""
     us, threads = (await context.forge.identity()).user, await context.forge.threads(tended.number)
-    answered = {key_of(comment) for comment in said_in(threads) if is_ours(comment, us)}
+    answered = our_keys(threads, us)
     answered.update((lane.note(DealtWith, subject) or DealtWith()).keys)
     unresolved = (substance(thread, us) for thread in threads if not thread.resolved)
     trusted = await asyncio.gather(*(trusted_part(context, thread, us) for thread in unresolved))

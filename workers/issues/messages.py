@@ -81,7 +81,7 @@ def numbers(issues: Iterable[int]) -> str:
 
 
 def headline(stage: StageName, published: IssueChange | None, dialect: Dialect) -> str:
-    name = f"{dialect.sigil}{published.number}" if published else ""
+    name = dialect.reference(published.number) if published else ""
     words = STAGES.get(stage, "")
     if name and words and "{change}" not in words:
         words += " The {noun} is {change}."
@@ -157,7 +157,7 @@ def wrong_number(hold: Hold, most: int) -> str:
 def ending(change: Change | None, plan: bool, dialect: Dialect) -> str:
     if change is None:
         return "The issue was closed."
-    name = f"{'The plan in ' * plan}{dialect.sigil}{change.number}"
+    name = f"{'The plan in ' * plan}{dialect.reference(change.number)}"
     if change.state == "merged":
         return f"{name} was merged." + " `@pipeline-worker implement` has it built." * plan
     if change.state == "closed":

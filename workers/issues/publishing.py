@@ -7,7 +7,7 @@ from pipeline_worker.engine.action import Arguments, Done, Wait, action
 from pipeline_worker.errors import NotNow
 from pipeline_worker.model import Change
 from pipeline_worker.standing import Result, Status
-from pipeline_worker.text.markdown import bullets, code
+from pipeline_worker.text.markdown import bullets, code, inline
 from workers.context import Context
 from workers.issues import messages
 from workers.issues.building import is_documented, is_sound
@@ -20,7 +20,7 @@ from workers.steps.checks import project_checks
 from workers.steps.propose import Opened, ProposalArguments, open_change
 from workers.steps.quota import Hold, hold, this_visit
 from workers.steps.report import counted
-from workers.tasks.messages import evidence_text, one_line, review_text
+from workers.tasks.messages import evidence_text, review_text
 from workers.tasks.reviewing import change_under_review
 from workers.tasks.values import Evidence, Implemented, MorePasses, ReviewLoop
 from workers.values import Draft, Head
@@ -95,7 +95,7 @@ async def judge_change(context: Context, arguments: Arguments) -> Done:
     if change.head != published.head:
         return take_up(context, published, change)
     await context.writes.ensure_comment(change.number, "evidence", _evidence(context, published.head))
-    name, released = f"{context.forge.dialect.sigil}{change.number}", this_visit(context.run, Hold)
+    name, released = context.forge.dialect.reference(change.number), this_visit(context.run, Hold)
     if this_visit(context.run, MorePasses):
         return Done("again")
     if loop.reason == "exhausted":
@@ -182,7 +182,7 @@ def _evidence(context: Context, commit: str) -> str:
     if loop.reason == "unverified":  # which the lines above have said, and a person may let pass
         reviewed = "**The reviewer has no blocker.**"
     if loop.reason == "inconclusive":  # which holds nothing up here, as a person reviews it next
-        reviewed = f"**Nobody has vouched for the code.** {one_line(loop.problem, 1200)}"
+        reviewed = f"**Nobody has vouched for the code.** {inline(loop.problem, 1200)}"
     where = f"How it goes on is said on #{number_of(context)}, which is where I take the command." * (
         not is_sound(context)
     )

@@ -148,4 +148,4 @@ async def await_plan(context: Context, arguments: Arguments) -> Wait:
         context.keep(context.need(AgreedPlan))
     elif (await context.forge.change(opened.number)).state != "open":
         await context.start(CONCLUDE, context.subject)
-    return waiting(context, messages.plan_waits(f"{context.forge.dialect.sigil}{opened.number}"))
+    return waiting(context, messages.plan_waits(context.forge.dialect.reference(opened.number)))

@@ -3,7 +3,6 @@
 from msgspec.structs import replace
 
 from pipeline_worker.engine.run import Output, new_run_id
-from pipeline_worker.events import wording
 from pipeline_worker.model import Issue, User, Value
 from pipeline_worker.standing import Title
 from pipeline_worker.store.lane import Signal, Subject
@@ -12,7 +11,7 @@ from workers.issues import messages
 from workers.issues.values import BRANCH, CONCLUDE, NOTICE_PUSH, WORKFLOWS, IssueChange, IssueText, has_label
 from workers.routing.situation import Situation
 from workers.runs import active_runs
-from workers.trust import is_writer
+from workers.trust import NO_WRITER, is_writer
 from workers.values import Request
 
 
@@ -64,9 +63,9 @@ async def _by_label(situation: Situation, issue: Issue) -> bool:
     if not has_label(issue.labels, label):
         await situation.ignore(what, "it was taken off before I looked")
     elif actor is None or not await is_writer(situation.repository.forge, actor):
-        await situation.ignore(what, "it came from a bot, or from somebody with no write access")
+        await situation.ignore(what, NO_WRITER)
         return False
-    elif _was_edited(situation, issue):
+    elif situation.issue_was_edited:
         await situation.ignore(what, "the issue was edited before I read it")
         situation.notice("refusal", messages.EDITED)
     else:
@@ -90,7 +89,7 @@ async def _automatically(situation: Situation, issue: Issue) -> None:
         await situation.ignore(what, "its label asks for talk, and not for a change")
     elif not await _is_allowed(situation, issue.author):
         await situation.ignore(what, f"{code(issue.author.login)} is not one of `issues.allowed_authors`")
-    elif _was_edited(situation, issue):
+    elif situation.issue_was_edited:
         await situation.ignore(what, "it was edited before I read it")
         situation.notice("refusal", messages.EDITED)
     else:
@@ -101,11 +100,6 @@ async def _is_allowed(situation: Situation, author: User) -> bool:
     if allowed := situation.repository.config.issues.allowed_authors:
         return author.login.casefold() in map(str.casefold, allowed)
     return await is_writer(situation.repository.forge, author)
-
-
-def _was_edited(situation: Situation, issue: Issue) -> bool:
-    """A request from a page or a terminal has no payload, and means the text as it is."""
-    return situation.event.saw not in ("", wording(issue.title, issue.description))
 
 
 async def _start(situation: Situation, issue: Issue, workflow: str, user: User, reason: str) -> None:
@@ -129,7 +123,7 @@ async def begin_implementing(situation: Situation, request: Request) -> str:
         return await _send_plan_on(situation, request)
     if issue.state == "closed":
         return messages.CLOSED
-    if _was_edited(situation, issue):
+    if situation.issue_was_edited:
         return messages.EDITED
     _ask_for(situation, situation.subject, "implement", IssueText.of(issue, request.text), request)
     return ""
@@ -159,7 +153,7 @@ async def begin_asking(situation: Situation, request: Request) -> str:
         run.state != "parked" and (run.workflow.name in WORKFLOWS[1:] or run.step == "listen") for run in runs
     ):
         return ""  # it is the reply that a run listens for
-    if _was_edited(situation, issue):
+    if situation.issue_was_edited:
         return messages.EDITED
     situation.signal("start", IssueText.of(issue), request=request, workflow="ask-issue")
     return ""

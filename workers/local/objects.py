@@ -15,7 +15,7 @@ MAX_TIPS = 32
 _OBJECT_FILE = re.compile(r"[0-9a-f]{2}/[0-9a-f]{38}|pack/pack-[0-9a-f]{40}\.(pack|idx)")
 
 
-async def seed(cache: Repository, place: Place) -> None:
+async def prefill(cache: Repository, place: Place) -> None:
     """Start an empty cache with what is on disk, as `git clone` of a path does: by hard links."""
     if place.git_dir is None or any(cache.folder.glob("refs/seen/*")) or not _is_whole(place.git_dir):
         return

@@ -21,7 +21,7 @@ from workers.local.discovery import Found, find_forge, with_agent
 from workers.local.forges import NoForge, as_author, system_user
 from workers.local.history import DATABASE, History, home_of, note_place, open_history
 from workers.local.local import Asker, Local
-from workers.local.objects import seed
+from workers.local.objects import prefill
 from workers.local.place import Place
 from workers.local.progress import Listener
 from workers.services import Services, services_over
@@ -89,5 +89,7 @@ async def _on_forge(services: Services, found: Found, place: Place) -> tuple[Ser
             "or name the project with PIPELINE_WORKER_LOCAL__PROJECT."
         ) from None
     forges = as_author(services.forges, author)
-    identity, _ = await asyncio.gather(forges.open(repo).identity(), seed(services.git.of(repo.key), place))
+    identity, _ = await asyncio.gather(
+        forges.open(repo).identity(), prefill(services.git.of(repo.key), place)
+    )
     return dataclasses.replace(services, forges=forges), repo, identity.user

@@ -73,9 +73,8 @@ async def _record(context: Context, review: Conclusion) -> Record:
         forge.identity(),
     )
     conflicts = context.change.conflicts
-    if conflicts is None:  # the forge is still working it out, and git can say at once
-        fetched = await context.code.fetch()
-        conflicts = bool((await fetched.clone.merge(fetched.target, context.head)).conflicts)
+    if conflicts is None:
+        conflicts = await context.code.conflicts()
     unresolved = {key for key, thread in our_threads(threads, identity.user).items() if not thread.resolved}
     mended = [*review.fixed, *(finding for finding in review.plan.earlier if finding.state == "fixed")]
     known = {point.digest for point in review.points} | {finding.key for finding in mended}

@@ -11,7 +11,6 @@ from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.errors import Refused
 from pipeline_worker.forge.api import settle
 from pipeline_worker.forge.markers import is_ours
-from pipeline_worker.forge.writes import key_of, said_in
 from pipeline_worker.measures import FINDINGS_FIXED, FINDINGS_RAISED
 from pipeline_worker.model import LineComment, Thread, User, Value
 from pipeline_worker.standing import Result, Status
@@ -25,7 +24,7 @@ from workers.review.rounds import instructed
 from workers.review.scope import Round
 from workers.review.values import Approved, Covered, Point, Reviewed, Rounds, Ruling
 from workers.steps.report import Told, footer
-from workers.steps.threads import answer_key, thread_holding
+from workers.steps.threads import answer_key, our_keys, thread_holding
 from workers.steps.wording import for_its_reader
 
 MAX_REMEMBERED = 300
@@ -107,7 +106,7 @@ async def _answer_threads(
     context: Context, review: Conclusion, threads: Sequence[Thread], us: User
 ) -> list[Point]:
     """Replies, and resolves our findings that are fixed. Returns the replies that were over the cap."""
-    keys = {key_of(comment) for comment in said_in(threads) if is_ours(comment, us)}
+    keys = our_keys(threads, us)
     owed = [
         (point, thread)
         for point in sorted(review.points, key=lambda point: point.verdict != "confirm")

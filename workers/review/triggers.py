@@ -9,7 +9,7 @@ from workers.polling.authors import may_be_a_person
 from workers.review.approval import outdated, take_back
 from workers.review.values import Approved, Rounds
 from workers.routing.situation import Situation
-from workers.trust import is_writer
+from workers.trust import NO_WRITER, is_writer
 from workers.values import Request
 
 
@@ -44,7 +44,7 @@ async def _on_request(situation: Situation, change: Change) -> bool:
         return False
     actor = event.actor
     if actor is None or not await is_writer(forge, actor):
-        await situation.ignore(what, "it came from a bot, or from somebody with no write access")
+        await situation.ignore(what, NO_WRITER)
         return False
     request = Request(f"review-{event.delivery}", "review", actor, received_at=event.received_at)
     await situation.start("review", f"of {what} from {code(actor.login)}", request=request)

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from pipeline_worker.model import Comment
 from pipeline_worker.store.journal import Entry
-from pipeline_worker.text.markdown import code, fenced, link, prose
+from pipeline_worker.text.markdown import code, fenced, inline, link
 
 WHY_LINES = 40
 WHY_STEPS = 10
@@ -69,5 +69,5 @@ def _line(steps: Sequence[Entry]) -> str:
 
 
 def _sentence(text: str) -> str:
-    line = " ".join(prose(" ".join(text.split()), 500).split())
+    line = inline(text, 500)
     return line if line.endswith((".", "…", "?", "!")) else f"{line}."

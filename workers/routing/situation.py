@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeVar, get_args
 
 from pipeline_worker.engine.run import Output, new_run_id
-from pipeline_worker.events import Event
+from pipeline_worker.events import Event, wording
 from pipeline_worker.model import Change, Issue, Repo, Value
 from pipeline_worker.standing import Status, Title
 from pipeline_worker.store.lane import Signal, SignalKind, Subject
@@ -73,6 +73,12 @@ class Situation:
 
     async def note(self, kind: type[V]) -> V | None:
         return (await self.repository.services.lanes.peek(self.subject)).note(kind, self.subject)
+
+    @property
+    def issue_was_edited(self) -> bool:
+        """Since the actor read it. A request from a page or a terminal means the text as it is."""
+        issue = self.issue
+        return issue is not None and self.event.saw not in ("", wording(issue.title, issue.description))
 
     async def why_not_unasked(self) -> str:
         """Why nothing should start here unless a writer asks; empty if it may."""

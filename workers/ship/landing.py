@@ -75,10 +75,7 @@ async def _commit_mending(context: Context, tree: str, mended: Mended) -> Done:
 
 async def _conflicts(context: Context) -> bool:
     """The forge's answer lags behind a push, so git has the last word."""
-    if context.change.conflicts is False:
-        return False
-    fetched = await context.code.fetch()
-    return bool((await fetched.clone.merge(fetched.target, context.head)).conflicts)
+    return context.change.conflicts is not False and await context.code.conflicts()
 
 
 @action("await-ci-start", "found", "conflicts", "none")
@@ -169,7 +166,7 @@ async def choose_merge(context: Context, arguments: Arguments) -> Done | Wait:
 async def await_merge(context: Context, arguments: Arguments) -> Done | Wait:
     """Gives an auto-merge or a queue a little time."""
     change, head = await context.forge.change(context.change.number), context.head
-    name = link(f"{context.forge.dialect.sigil}{change.number}", change.url)
+    name = link(context.forge.dialect.reference(change.number), change.url)
     if change.state == "merged":
         return Done("done", Landed("merged", head), Status(f"**Merged** {name} at {head[:7]}."))
     asked = context.latest(Green) and any(record.outcome == "merged" for record in context.run.history)

@@ -103,7 +103,7 @@ async def end_pipeline(context: Context, arguments: Arguments) -> Done:
     """Says where the approved work went."""
     if opened := context.latest(Opened):
         dialect = context.forge.dialect
-        text = f"I have opened {link(f'{dialect.noun} {dialect.sigil}{opened.number}', opened.url)}."
+        text = f"I have opened {link(f'{dialect.noun} {dialect.reference(opened.number)}', opened.url)}."
         if context.need(Proposal).draft:
             text += " It is a draft, because a check fails."
         status = Status(f"**All seven stages are approved.** {text}")

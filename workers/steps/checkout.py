@@ -19,6 +19,11 @@ def may_execute(context: Context) -> bool:
     return not context.fork and context.services.sandbox.mode != "no-execution"
 
 
+def why_not_execute(context: Context) -> str:
+    """For when `may_execute` says no."""
+    return "I run no code from a fork" if context.fork else "this worker has no sandbox"
+
+
 def current_commit(context: Context) -> str:
     return context.draft.commit if context.draft else context.head
 

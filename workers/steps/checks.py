@@ -18,7 +18,7 @@ from pipeline_worker.text.markdown import code, fenced
 from workers.context import Context
 from workers.local.values import is_local
 from workers.steps import messages
-from workers.steps.checkout import checkout, current_commit, install, may_execute
+from workers.steps.checkout import checkout, current_commit, install, may_execute, why_not_execute
 
 
 class Checked(Value):
@@ -32,6 +32,11 @@ class Checked(Value):
     causes: tuple[str, ...] = ()
     reason: str = ""
     """Why it was not run."""
+
+    @property
+    def excuse(self) -> str:
+        """A sentence for people, if it was not run."""
+        return f"{code(self.command)} was not run: {self.reason.rstrip('.')}."
 
 
 class Goal(Value):
@@ -96,8 +101,7 @@ async def run_checks(
 
 async def _run(context: Context, commit: str, tree: str, check: Check) -> Checked:
     if not may_execute(context):
-        reason = "I run no code from a fork" if context.fork else "this worker has no sandbox"
-        return Checked(tree, check.name, check.command, "not run", reason=reason)
+        return Checked(tree, check.name, check.command, "not run", reason=why_not_execute(context))
     workspace = await checkout(context, commit, installed=True)
     result = await run_check(workspace, check, context.services.settings.limits.check_minutes * 60)
     if result.state == "not run" and (setup := await install(context)).state == "failed":

@@ -161,7 +161,7 @@ async def _open(context: Context, proposal: Proposal, commit: str, *outputs: Val
         await forge.relabel(change.number, remove=stale)
     source = context.draft.commit if context.draft else commit
     opened = Opened(change.number, change.url, proposal.branch, commit, source)
-    name = f"{forge.dialect.sigil}{change.number}"
+    name = forge.dialect.reference(change.number)
     status = Status(f"**Pushed {commit[:7]}** to {code(proposal.branch)}, for {link(name, change.url)}.")
     note = f"Pushed {commit[:7]} to {proposal.branch}: {change.url}"
     return Done("opened", opened, *outputs, status, note=note)

@@ -44,6 +44,10 @@ class Pushed(Value):
     called_out: str = ""
     """What the guard let pass, but wants people to see."""
 
+    @property
+    def worth_a_look(self) -> str:
+        return self.called_out and f"**Worth a look:**\n\n{self.called_out}"
+
 
 @action("push", "pushed", "withheld", "nothing")
 async def push(context: Context, arguments: Arguments) -> Done | Wait:

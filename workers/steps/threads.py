@@ -25,6 +25,11 @@ def is_finding(comment: Comment, us: User) -> bool:
     return is_ours(comment, us) and key_of(comment).startswith(FINDING_PREFIX)
 
 
+def our_keys(threads: Iterable[Thread], us: User) -> set[str]:
+    """Of all that we have said in these threads."""
+    return {key_of(comment) for thread in threads for comment in thread.comments if is_ours(comment, us)}
+
+
 def thread_holding(threads: Iterable[Thread], ref: CommentRef) -> Thread | None:
     return next((thread for thread in threads if thread.holds(ref)), None)
 

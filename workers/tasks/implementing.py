@@ -7,12 +7,11 @@ from pydantic import BaseModel, Field
 
 from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.checks import Check
-from pipeline_worker.text.markdown import code, prose
+from pipeline_worker.text.markdown import code, inline, prose
 from workers.context import Context
 from workers.steps.agent import prompt_file, section, take_turn
 from workers.steps.checks import Checked, failures_text, run_checks
 from workers.steps.drafts import last_words
-from workers.tasks.messages import one_line
 from workers.tasks.ordering import is_path
 from workers.tasks.values import Implemented, Task, TaskList, TaskResult
 
@@ -38,9 +37,7 @@ async def implement(context: Context, task: Task, start: str) -> TaskResult:
     failures: list[Checked] = []
     for _ in range(TURNS_PER_TASK):
         answer = await _ask(context, task, commit, failures)
-        notes = [
-            f"{code(task.title)} suggests: {one_line(one)}" for one in answer.follow_ups[:MAX_FOLLOW_UPS]
-        ]
+        notes = [f"{code(task.title)} suggests: {inline(one)}" for one in answer.follow_ups[:MAX_FOLLOW_UPS]]
         result = replace(result, summary=last_words(answer.summary), notes=tuple(notes))
         if answer.blocker:
             return replace(result, blocker=f"is blocked.\n\n{prose(answer.blocker)}")

@@ -3,7 +3,7 @@
 import re
 
 from pipeline_worker.agents.prompts import paragraphs
-from pipeline_worker.text.markdown import bullets, code, prose
+from pipeline_worker.text.markdown import bullets, code, inline
 from workers.review.findings import Finding
 from workers.review.hunks import visible
 from workers.steps.checks import failures_text
@@ -15,11 +15,6 @@ PLAIN_PATH = re.compile(r"(?:[A-Za-z0-9./-]|(?<=[A-Za-z0-9])_(?!_))+")
 STATES = {"passed": "pass", "failed": "fail", "not run": "not run"}
 
 
-def one_line(text: str, limit: int = 400) -> str:
-    """An agent's words, for an item of a list."""
-    return " ".join(prose(" ".join(text.split()), limit).split())
-
-
 def _place(finding: Finding) -> str:
     place = f"{visible(finding.path)}:{finding.line}"
     return f"[{place if PLAIN_PATH.fullmatch(finding.path) else code(place)}]"
@@ -28,14 +23,14 @@ def _place(finding: Finding) -> str:
 def finding_line(finding: Finding) -> str:
     if not finding.path:
         return f"{code(finding.quote)} fails"
-    return f"{_place(finding)} {one_line(finding.title.rstrip('.') + '. ' + finding.body)}"
+    return f"{_place(finding)} {inline(finding.title.rstrip('.') + '. ' + finding.body)}"
 
 
 def reply_line(reply: Reply) -> str:
     blocker = reply.blocker
-    about = f"{_place(blocker)} {one_line(blocker.title)}"
+    about = f"{_place(blocker)} {inline(blocker.title)}"
     stance = "disputed it" if reply.verdict == "disputed" else "was unable to fix it"
-    reason = f": {one_line(reply.reason)}" if reply.reason.strip() else "."
+    reason = f": {inline(reply.reason)}" if reply.reason.strip() else "."
     return f"{about.rstrip('.') if blocker.path else finding_line(blocker)}. The fixer {stance}{reason}"
 
 
@@ -50,7 +45,7 @@ def evidence_text(evidence: Evidence) -> str:
 
 
 def review_text(loop: ReviewLoop) -> str:
-    headline = "**The review is clean.**" if loop.clean else f"**Blocked.** {one_line(loop.problem, 1200)}"
+    headline = "**The review is clean.**" if loop.clean else f"**Blocked.** {inline(loop.problem, 1200)}"
     facts = (
         f"Reviewers: {', '.join(loop.reviewers) or 'none'}. Fixer passes: {loop.passes} of {loop.allowed}. "
         f"{counted(loop.resolved, 'blocker')} resolved."

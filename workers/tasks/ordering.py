@@ -4,10 +4,9 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from graphlib import TopologicalSorter
-from heapq import heappop, heappush
 from itertools import takewhile
 
+from pipeline_worker.engine.graphs import in_listed_order
 from workers.tasks.values import Task
 
 Stem = tuple[str, ...]
@@ -20,20 +19,8 @@ FILLERS = frozenset(("the", "a", "an", "and", "of", "in", "for", "its", "new"))
 
 def in_order(tasks: Sequence[Task]) -> list[Task]:
     """As listed, except that a task follows those that it depends on. Raises `CycleError`."""
-    places = {task.title: place for place, task in enumerate(tasks)}
-    sorter = TopologicalSorter(
-        {places[task.title]: map(places.__getitem__, task.depends_on) for task in tasks}
-    )
-    sorter.prepare()
-    ready: list[int] = []
-    ordered = []
-    while sorter.is_active():
-        for place in sorter.get_ready():
-            heappush(ready, place)
-        place = heappop(ready)
-        ordered.append(tasks[place])
-        sorter.done(place)
-    return ordered
+    by_title = {task.title: task for task in tasks}
+    return [by_title[title] for title in in_listed_order({task.title: task.depends_on for task in tasks})]
 
 
 def next_wave(

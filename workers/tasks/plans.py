@@ -12,7 +12,7 @@ from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.errors import BadInput
 from pipeline_worker.model import Value
 from pipeline_worker.standing import Result, Status, Title
-from pipeline_worker.text.markdown import bullets, code, prose
+from pipeline_worker.text.markdown import bullets, code, inline, prose
 from workers.context import Context
 from workers.custom.templates import Template, render
 from workers.custom.values import Variables
@@ -20,7 +20,7 @@ from workers.steps.checkout import current_commit, may_execute
 from workers.steps.propose import Opened, Proposal
 from workers.steps.push import why_not_push
 from workers.steps.report import counted, footer, standing, tell_in_reply
-from workers.tasks.messages import MAX_LISTED, evidence_text, one_line, review_text
+from workers.tasks.messages import MAX_LISTED, evidence_text, review_text
 from workers.tasks.report import Blocker, as_markdown, manual_checks, notes_on, opened_for_draft, report_of
 from workers.tasks.taskfile import MAX_TASKS, TaskEntry, read_task_file
 from workers.tasks.values import (
@@ -137,7 +137,7 @@ async def describe_tasks(context: Context, arguments: Arguments) -> Done:
     tries = len(context.all(Proposal))
     stamp = f"Run {context.root.id}" + f", try {tries + 1}" * bool(tries)
     sections = {
-        "Tasks": bullets([one_line(one.title) for one in work.commits], MAX_TASKS),
+        "Tasks": bullets([inline(one.title) for one in work.commits], MAX_TASKS),
         "Review": review_text(loop),
         "Final verify": evidence_text(context.need(Evidence)),
         "Notes": bullets(
@@ -147,7 +147,7 @@ async def describe_tasks(context: Context, arguments: Arguments) -> Done:
     }
     description = paragraphs(
         prose(plan.pr_summary),
-        plan.tracker_url and f"Tracker: {one_line(plan.tracker_url)}",
+        plan.tracker_url and f"Tracker: {inline(plan.tracker_url)}",
         *(f"### {title}\n\n{text}" for title, text in sections.items() if text),
         await footer(context, stamp),
     )

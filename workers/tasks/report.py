@@ -6,12 +6,12 @@ from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.run import Run
 from pipeline_worker.model import Value
 from pipeline_worker.standing import open_offer
-from pipeline_worker.text.markdown import bullets, code, prose
+from pipeline_worker.text.markdown import bullets, code, inline, prose
 from workers.context import subject_of
 from workers.review.findings import Finding
 from workers.steps.propose import Opened, Proposal
 from workers.steps.push import Pushed
-from workers.tasks.messages import MAX_LISTED, evidence_text, finding_line, one_line, reply_line
+from workers.tasks.messages import MAX_LISTED, evidence_text, finding_line, reply_line
 from workers.tasks.values import MAX_PASSES, Evidence, Implemented, ReviewLoop, TaskNotes, TaskPlan
 from workers.values import Draft
 
@@ -57,7 +57,7 @@ def report_of(run: Run, plan: TaskPlan) -> Report:
     blocker = prose(run.problem) or (stopped.text if stopped and not opened else "")
     if open_offer(run):
         blocker = "The guard holds the commits until a person allows them."
-    notes = [one_line(loop.problem, 1200)] if loop and loop.problem else []
+    notes = [inline(loop.problem, 1200)] if loop and loop.problem else []
     notes += [f"Remaining blocker: {finding_line(one)}" for one in (loop.remaining if loop else ())]
     done = {one.title for one in work.commits}
     notes += [f"Not done: {code(task.title)}" for task in plan.tasks if task.title not in done]
@@ -67,7 +67,7 @@ def report_of(run: Run, plan: TaskPlan) -> Report:
     if not opened:
         notes.append("The latest commits were not pushed." if run.latest(Opened) else "Nothing was pushed.")
     if plan.tracker_url:
-        notes.append(f"Tracker, which was not updated: {one_line(plan.tracker_url)}")
+        notes.append(f"Tracker, which was not updated: {inline(plan.tracker_url)}")
     url, label = (opened.url, proposal.labels[0]) if opened and proposal else ("", "")
     repo = plan.repo_path or subject_of(run).repo.path
     return Report(repo, plan, work, loop, run.latest(Evidence), url, label, blocker, tuple(notes))
@@ -79,7 +79,7 @@ def notes_on(run: Run, work: Implemented) -> list[str]:
 
 def manual_checks(plan: TaskPlan, done: set[str]) -> list[str]:
     tasks = (task for task in plan.tasks if task.manual and task.title in done)
-    return [f"Check {code(task.title)} by hand: {one_line(task.manual)}" for task in tasks]
+    return [f"Check {code(task.title)} by hand: {inline(task.manual)}" for task in tasks]
 
 
 def as_markdown(report: Report) -> str:
@@ -93,17 +93,17 @@ def as_markdown(report: Report) -> str:
         f"Remaining: {len(loop.remaining)}",
         f"Verdict: {report.verdict}",
     ]
-    commits = [f"{commit[:HASH_CHARS]}: {one_line(title)}" for commit, title in report.commits]
+    commits = [f"{commit[:HASH_CHARS]}: {inline(title)}" for commit, title in report.commits]
     command = report.plan.verify_command
     unverified = f"- {code(command)} → not run" if command else "- none given"
     # Above the notes, since a comment that is too long loses its end.
     blocker = report.blocker and f"**Blocker:** {report.blocker}"
     return paragraphs(
         "## Pipeline Execution Report",
-        f"Repo: {one_line(report.repo)}\nBranch: {one_line(report.plan.parent_branch)}\n"
+        f"Repo: {inline(report.repo)}\nBranch: {inline(report.plan.parent_branch)}\n"
         f"Commits:\n{_listed(commits, len(commits))}",
         f"### Review loop\n{_listed(review)}",
-        f"### PR\n- URL: {report.url or 'none'}\n- Label: {one_line(report.label) or 'none'}",
+        f"### PR\n- URL: {report.url or 'none'}\n- Label: {inline(report.label) or 'none'}",
         f"### Final verify\n{(report.evidence and evidence_text(report.evidence)) or unverified}",
         f"### Nits passed through\n{_listed([finding_line(one) for one in loop.nits])}",
         f"### Disagreements\n{_listed([reply_line(one) for one in loop.disagreements])}",

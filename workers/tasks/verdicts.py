@@ -120,6 +120,6 @@ def _concluded(loop: ReviewLoop, evidence: Evidence) -> ReviewLoop:
     if loop.doubt:
         return replace(loop, reason="inconclusive", problem=f"The review is inconclusive. {loop.doubt}")
     if unrun := next((one for one in evidence.results if one.state != "passed"), None):
-        problem = f"{code(unrun.command)} was not run: {unrun.reason.rstrip('.')}."
+        problem = unrun.excuse
         return replace(loop, reason="unverified", problem=problem)
     return replace(loop, clean=True)

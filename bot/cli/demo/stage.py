@@ -62,7 +62,7 @@ class Stage:
         print(f"  {time.monotonic() - self._began:4.1f}s {who:<10} {line}", flush=True)
 
     def name(self, change: Change) -> str:
-        return f"{self.dialect.sigil}{change.number}"
+        return self.dialect.reference(change.number)
 
     async def open(self, branch: str, title: str, files: dict[str, str]) -> Change:
         change = await self.repo.open_change(self.author, branch, files, title=title)

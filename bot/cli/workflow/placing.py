@@ -46,7 +46,7 @@ async def subject_on_forge(local: Local, issue: int | None) -> Subject:
 
 async def say_where(local: Local, console: Console, subject: Subject) -> None:
     place = local.place
-    about = f", for {local.forge.dialect.sigil}{subject.number}" if subject.number else ""
+    about = f", for {local.forge.dialect.reference(subject.number)}" if subject.number else ""
     console.say(f"Working on a copy of {subject.branch} from the forge{about}. This folder stays as it is.")
     dirty, unpushed = await asyncio.gather(
         place.line("--no-optional-locks", "status", "--porcelain", "--untracked-files=no"),
