@@ -96,7 +96,7 @@ async def worker_needs(services: Services) -> list[str]:
 def receiver_needs(services: Services) -> list[str]:
     needs = []
     for hook in [] if services.settings.poll.enabled else hooks(services.settings):
-        forge = hook.path.rpartition("/")[2]
+        forge = hook.forge
         if forge in services.forges.configured and not hook.configured:
             needs.append(f"{hook.path} refuses everything. Set {hook.secret_variable}.")
         elif hook.configured and services.forges.configured and forge not in services.forges.configured:

@@ -6,6 +6,7 @@ from typing import Literal, dataclass_transform
 from msgspec import Struct
 
 ForgeName = Literal["github", "gitlab"]
+FORGE_TITLES = {"github": "GitHub", "gitlab": "GitLab"}
 
 
 @dataclass_transform(frozen_default=True)
@@ -187,3 +188,7 @@ class FileEdit(Value):
     """None deletes the file."""
     new: bool = False
     executable: bool = False
+
+
+def has_label(labels: tuple[str, ...], name: str) -> bool:
+    return name.casefold() in map(str.casefold, labels)

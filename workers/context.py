@@ -170,9 +170,10 @@ class Context:
             )
         return self._codes[self.head]
 
-    async def start(self, workflow: str, subject: Subject, *inputs: Value) -> None:
+    async def start(self, workflow: str, subject: Subject, *inputs: Value, run: str = "") -> None:
+        """`run` is the id to give it, where the caller needs to know that."""
         outputs = tuple(map(Output.of, inputs))
-        await self.services.lanes.send([Signal("start", subject, self.now(), "", workflow, outputs)])
+        await self.services.lanes.send([Signal("start", subject, self.now(), "", workflow, outputs, run=run)])
 
     async def confirm_head(self, *, reread: bool = True) -> str:
         """Raises `Superseded` unless the branch is at `head`, or at our draft. Returns which commit."""

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter, validators
 
 from bot.cli.options import EnvFile
-from bot.cli.stored import printable, read_store, utc, without_links
+from bot.cli.printing import printable, utc, without_links
+from bot.cli.stored import read_store
 
 if TYPE_CHECKING:
     from pipeline_worker.store.storage import Storage

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from bot.cli.options import EnvFile
-from bot.cli.stored import printable
+from bot.cli.printing import printable
 
 if TYPE_CHECKING:
     from pipeline_worker.health import Observation

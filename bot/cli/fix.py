@@ -11,7 +11,7 @@ IncludeOwn = Annotated[bool, Parameter(negative="", help="Act on the findings th
 def fix(
     *, branch: Branch = None, include_own: IncludeOwn = False, json: Json = False, env_file: EnvFile = None
 ) -> None:
-    from bot.cli.local.command import Console
+    from bot.cli.local.console import Console
     from bot.cli.shipping import carry_out_with_hint
     from workers.local.local import Local
     from workers.local.outcome import Outcome

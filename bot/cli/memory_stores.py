@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from bot.cli.pipeline.choosing import has_no_forge
 from bot.cli.stored import has_service, read_store
 from pipeline_worker.errors import BadInput, NotFound
 from pipeline_worker.forge.forges import Forges
@@ -17,7 +16,7 @@ from pipeline_worker.settings import Settings
 from pipeline_worker.settings.load import load_settings
 from pipeline_worker.store.records import Records
 from pipeline_worker.store.storage import Storage
-from workers.local.discovery import find_forge
+from workers.local.discovery import find_forge, has_no_forge
 from workers.local.forges import system_user
 from workers.local.opening import open_local
 from workers.local.place import Place

@@ -17,6 +17,7 @@ def _port(_type: type, tokens: Sequence[Token]) -> int:
     return int(text)
 
 
+Flag = Annotated[bool, Parameter(negative="")]
 Host = Annotated[str, Parameter(help="Address to listen on; 0.0.0.0 for every interface.")]
 Port = Annotated[
     int, Parameter(env_var="PORT", converter=_port, help="Port to listen on; 0 for any free one.")

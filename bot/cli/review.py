@@ -3,7 +3,7 @@ from bot.cli.options import EnvFile
 
 
 def review(*, branch: Branch = None, json: Json = False, env_file: EnvFile = None) -> None:
-    from bot.cli.local.command import Console
+    from bot.cli.local.console import Console
     from bot.cli.shipping import carry_out_with_hint
     from workers.local.local import Local
     from workers.local.outcome import Outcome

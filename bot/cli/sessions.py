@@ -6,6 +6,7 @@ from cyclopts import Parameter, validators
 
 from bot.cli.local.options import Json
 from bot.cli.options import EnvFile
+from bot.cli.printing import print_table
 
 if TYPE_CHECKING:
     from workers.local.history import History
@@ -57,9 +58,7 @@ def _print_list(outcomes: list["Outcome"]) -> None:
         title = words.pop()
         title = title if len(title) <= TITLE_CHARS else f"{title[: TITLE_CHARS - 1]}…"
         rows.append([outcome.run.id, started, *words, title])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    print_table(rows)
 
 
 def _print_timeline(outcome: "Outcome") -> None:

@@ -5,7 +5,8 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import NoReturn
 
-from bot.cli.local.command import Console, Work, carry_out
+from bot.cli.local.command import Work, carry_out
+from bot.cli.local.console import Console
 from pipeline_worker.settings.imported import import_hint
 from workers.local.local import Local
 from workers.local.outcome import Outcome

@@ -78,7 +78,8 @@ def _steer(
     json: bool,
     env_file: Path | None,
 ) -> None:
-    from bot.cli.local.command import Console, carry_out
+    from bot.cli.local.command import carry_out
+    from bot.cli.local.console import Console
     from bot.cli.local.stored import read_history
     from workers.local.local import folder_of
 

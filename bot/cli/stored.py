@@ -1,11 +1,9 @@
-"""Reading what the service has stored, and showing it on a terminal."""
+"""Reading what the service has stored."""
 
 import os
-import re
 import signal
 import sys
 from collections.abc import Awaitable, Callable
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -53,18 +51,3 @@ def read_store(env_file: Path | None, read: Callable[["Storage"], Awaitable[T]])
         raise NeedsPerson(
             "Redis is not answering. Start the service, and give this command its settings."
         ) from None
-
-
-def printable(text: str) -> str:
-    """Stored text quotes logs and agents, which must not drive the terminal."""
-    return "".join(char for char in text if char.isprintable() or char in "\n\t")
-
-
-def without_links(markdown: str) -> str:
-    """Each link as its label."""
-    link = r"\[((?:\\.|[^\\\[\]])*)\]\(<?http[^)\s]*\)"
-    return re.sub(link, lambda found: re.sub(r"\\(.)", r"\1", found[1]), markdown)
-
-
-def utc(at: float) -> str:
-    return f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M:%S}"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from bot.cli.local.options import Json
-from bot.cli.options import EnvFile
+from bot.cli.options import EnvFile, Flag
 from pipeline_worker.errors import BadInput
 from pipeline_worker.home import expanded
 
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from workers.tasks.values import TaskPlan
 
 Given = Annotated[str, Parameter(show_default=False)]
-Switch = Annotated[bool, Parameter(negative="")]
 
 
 def tasks(
@@ -28,7 +27,7 @@ def tasks(
     base: Given = "",
     report: Annotated[tuple[Path, ...], Parameter(negative=(), show_default=False)] = (),
     resume: Annotated[bool | None, Parameter(negative="--fresh")] = None,
-    check: Switch = False,
+    check: Flag = False,
     json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
@@ -54,7 +53,9 @@ def tasks(
     """
     from msgspec.structs import replace
 
-    from bot.cli.local.command import Console, carry_out, fail
+    from bot.cli.local.command import carry_out
+    from bot.cli.local.console import Console
+    from bot.cli.local.documents import fail
     from workers.local.local import Local
     from workers.local.outcome import Outcome
     from workers.tasks.locally import WORKFLOW, carry_through, leave_on_branch
@@ -111,7 +112,7 @@ def _plan(file: Path, given: dict[str, str], reports: tuple[Path, ...]) -> "Task
 
 def _show_order(plan: "TaskPlan", *, json: bool) -> None:
     from bot.cli.local.documents import print_json
-    from bot.cli.stored import printable
+    from bot.cli.printing import printable
     from workers.tasks.ordering import waves
 
     planned = waves(plan.tasks)

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import App, Parameter
 
 from bot.cli.options import DEFAULT_HOST, DEFAULT_PORT, EnvFile, Port
-from bot.cli.stored import read_store, utc
+from bot.cli.printing import print_table, utc
+from bot.cli.stored import read_store
 
 if TYPE_CHECKING:
     from bot.web.access.tokens import Tokens
@@ -80,9 +81,7 @@ def list_tokens(*, env_file: EnvFile = None) -> None:
         )
         for one in tokens
     ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    print_table(rows)
 
 
 @token.command

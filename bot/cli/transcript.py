@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from bot.cli.options import EnvFile
-from bot.cli.stored import printable, read_store, utc
+from bot.cli.printing import printable, utc
+from bot.cli.stored import read_store
 from pipeline_worker.errors import BadInput, NeedsPerson
 
 if TYPE_CHECKING:

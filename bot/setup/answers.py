@@ -46,7 +46,7 @@ def github_app(settings: Settings, url: str, app: NewApp) -> Changes:
 async def forge_token(keeper: Keeper, forge: ForgeName, form: Form) -> Changes:
     """With a public address GitLab gets hooks; anything else is polled."""
     settings, names = keeper.settings, re.findall(r"[^\s,;]+", form["repositories"])
-    now = settings.github if forge == "github" else settings.gitlab
+    now = settings.of_forge(forge)
     own: dict[str, Any] = {"url": address(form["url"] or now.url)}
     if form["token"]:
         own |= {"token": form["token"]} | ({"app_id": None, "private_key": None} if forge == "github" else {})

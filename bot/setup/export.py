@@ -10,11 +10,10 @@ from ruamel.yaml import YAML
 
 from pipeline_worker.forge.github.credentials import read_pem
 from pipeline_worker.settings import Settings
-from pipeline_worker.settings.load import PREFIX
+from pipeline_worker.settings.load import PREFIX, VENDOR_KEYS
 
 FLATTENED = ("github", "gitlab", "agent")
 OF_THIS_MACHINE = {"data_dir", "local", "poll"}
-VENDOR_KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
 WEB_ONLY = ("DASHBOARD", "METRICS_TOKEN")
 SHARED = ("REDIS_URL", "PUBLIC_URL", "__URL", "__WEBHOOK_SECRET", "__SIGNING_TOKEN", "LIMITS")
 FILES = ("web.env", "worker.env", "secrets.yml")

@@ -16,7 +16,6 @@ from pipeline_worker.git.diff import (
     FILE,
     Entry,
     FileDiff,
-    content_id,
     file_diffs,
     raw_entries,
 )
@@ -116,12 +115,6 @@ class Clone:
         """What `git apply` takes."""
         git = await self.objects.having(base, head)
         return await git.run(*_DIFF, *_RENAMES, "--patch", "--binary", f"-U{context}", base, head)
-
-    async def patch_id(self, base: str, head: str) -> str:
-        """Equal for two changes that make the same edits, as before and after a clean rebase."""
-        git = await self.objects.having(base, head)
-        # One line of context: a clean rebase can change any line but the one next to an edit.
-        return content_id(await git.run(*_DIFF, *_RENAMES, "--unified=1", "--full-index", base, head))
 
     async def edits(self, base: str, head: str) -> list[FileEdit]:
         """The change as whole files, for a forge's commit API."""

@@ -1,6 +1,5 @@
 """Reading git's diffs. Paths and modes come from its NUL-separated records, never from patch headers."""
 
-import hashlib
 import re
 from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
@@ -94,9 +93,3 @@ def file_diffs(output: bytes, marks: Mapping[bytes, set[bytes]]) -> Iterator[Fil
             generated=b"linguist-generated" in marks.get(entry.path, ()),
             vendored=b"linguist-vendored" in marks.get(entry.path, ()),
         )
-
-
-def content_id(patch: bytes) -> str:
-    """A digest of a patch without its line numbers. Unlike `git patch-id`, it counts white space."""
-    patch = re.sub(rb"(?m)^(?:index \S+(?: \d+)?\n(?!Binary files )|similarity index .*\n)", b"", patch)
-    return hashlib.sha256(re.sub(rb"(?m)^@@ \S+ \S+ @@", b"@@", patch)).hexdigest()

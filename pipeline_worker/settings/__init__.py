@@ -6,6 +6,7 @@ from platformdirs import user_data_path
 from pydantic import Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from pipeline_worker.model import ForgeName
 from pipeline_worker.settings.agents import AgentSettings, Role
 from pipeline_worker.settings.dashboard import DashboardSettings
 from pipeline_worker.settings.forges import GitHubSettings, GitLabSettings, Token
@@ -53,3 +54,6 @@ class Settings(BaseSettings):
     openai_api_key: SecretStr | None = Field(
         None, validation_alias="OPENAI_API_KEY", description="Alone, it is enough for the built-in agent."
     )
+
+    def of_forge(self, name: ForgeName) -> GitHubSettings | GitLabSettings:
+        return self.github if name == "github" else self.gitlab

@@ -22,6 +22,7 @@ from pipeline_worker.settings.merging import merged
 from pipeline_worker.yamlfile import MAX_BYTES, Document
 
 PREFIX = "PIPELINE_WORKER_"
+VENDOR_KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
 # Kubernetes gives every pod such variables for each Service, and ours are named pipeline-worker-*.
 SERVICE_LINK = re.compile(r"\w*_(SERVICE_(HOST|PORT\w*)=|PORT_\d+_(TCP|UDP)\w*=|PORT=(tcp|udp)://)")
 

@@ -109,20 +109,6 @@ async def test_a_change_cannot_hide_its_source_with_its_own_attributes(origin, c
     assert [each.path for each in diffs if each.vendored] == ["lib/b.py"]
 
 
-async def test_patch_id_survives_a_rebase_but_not_an_edit(origin, clone):
-    async def id_of(text, old, new, image=b"\0a"):
-        base = origin.commit({"code": text, "image": b"\0"})
-        return await clone.patch_id(
-            base, origin.commit({"code": text.replace(old, new), "image": image}, base)
-        )
-
-    first = await id_of(LINES, "line 20\n", "changed\n")
-
-    assert await id_of("top\n" + LINES.replace("line 22", "near"), "line 20\n", "changed\n") == first
-    assert await id_of(LINES, "line 20\n", "  changed\n") != first
-    assert await id_of(LINES, "line 20\n", "changed\n", image=b"\0b") != first
-
-
 async def test_edits_give_whole_files_and_refuse_what_an_api_cannot_commit(origin, clone):
     base = origin.commit({"a": "1", "b": "2"})
     head = origin.commit({"a": None, "b": b"\0", "c": Script("3")}, base)

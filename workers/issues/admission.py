@@ -4,11 +4,12 @@ from msgspec.structs import replace
 
 from pipeline_worker.engine.action import Action
 from pipeline_worker.errors import NotNow
+from pipeline_worker.model import has_label
 from pipeline_worker.store.lane import Subject
 from workers.context import Context
 from workers.issues import messages
 from workers.issues.reading import current_issue, next_look, relative, was_stopped
-from workers.issues.values import BRANCH, CONCLUDE, WORKFLOWS, IssueChange, Origin, Stage, has_label
+from workers.issues.values import BRANCH, CONCLUDE, WORKFLOWS, IssueChange, Origin, Stage
 from workers.routing.messages import bad_config
 
 

@@ -4,22 +4,13 @@ from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.engine.run import Run
 from pipeline_worker.events import wording
-from pipeline_worker.model import Value
+from pipeline_worker.model import Value, has_label
 from pipeline_worker.standing import open_offer
 from pipeline_worker.text.markdown import prose
 from workers.context import Context
 from workers.issues import messages
 from workers.issues.reading import current_issue, number_of, tell_relatives
-from workers.issues.values import (
-    IssueChange,
-    IssueText,
-    SplitInto,
-    Stage,
-    StageName,
-    TakenOver,
-    has_label,
-    label_of,
-)
+from workers.issues.values import IssueChange, IssueText, SplitInto, Stage, StageName, TakenOver, label_of
 from workers.steps.quota import Hold, people_to_call
 from workers.steps.report import footer, standing, tell_in_comment, tell_in_status_comment
 from workers.values import Hushed

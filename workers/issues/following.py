@@ -5,12 +5,12 @@ import asyncio
 from msgspec.structs import replace
 
 from pipeline_worker.engine.action import Arguments, Done, Wait, action
-from pipeline_worker.engine.run import Output, Run, new_run_id
+from pipeline_worker.engine.run import Run, new_run_id
 from pipeline_worker.forge.markers import is_ours
 from pipeline_worker.forge.writes import said_in
 from pipeline_worker.model import Change, Comment, Value
 from pipeline_worker.standing import Title, open_offer
-from pipeline_worker.store.lane import Lane, Signal, Subject
+from pipeline_worker.store.lane import Lane, Subject
 from workers.context import Context
 from workers.conversation.fixes import MAX_REMEMBERED
 from workers.conversation.tasks import DealtWith
@@ -173,10 +173,7 @@ async def _hand_over(
 ) -> Wait:
     await set_stage(context, STAGE_OF[workflow])
     errand = Errand(new_run_id(), workflow, context.now())
-    outputs = tuple(map(Output.of, (Title(change.title), *inputs)))
-    await context.services.lanes.send(
-        [Signal("start", subject, errand.at, "", workflow, outputs, run=errand.run)]
-    )
+    await context.start(workflow, subject, Title(change.title), *inputs, run=errand.run)
     return Wait(next_look(context), errand, note=f"Started `{workflow}` there.")
 
 

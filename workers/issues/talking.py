@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from pipeline_worker.agents.prompts import cut_middle, paragraphs
 from pipeline_worker.engine.action import Arguments, Done, Wait, action
 from pipeline_worker.errors import NeedsPerson
+from pipeline_worker.model import has_label
 from pipeline_worker.standing import Consent, Result, Status
 from pipeline_worker.text.markdown import prose
 from workers.context import Context
@@ -16,7 +17,7 @@ from workers.issues.decomposing import said_key
 from workers.issues.display import call_people, set_stage
 from workers.issues.lifecycle import free_branch, plan_path, retire
 from workers.issues.reading import current_issue, material, number_of, unheard, waiting
-from workers.issues.values import CONCLUDE, AgreedPlan, IssueChange, IssueText, Spoken, has_label
+from workers.issues.values import CONCLUDE, AgreedPlan, IssueChange, IssueText, Spoken
 from workers.routing.messages import why
 from workers.steps.agent import prompt_file, section, take_turn
 from workers.steps.drafts import make_draft

@@ -3,12 +3,12 @@
 from msgspec.structs import replace
 
 from pipeline_worker.engine.run import Output, new_run_id
-from pipeline_worker.model import Issue, User, Value
+from pipeline_worker.model import Issue, User, Value, has_label
 from pipeline_worker.standing import Title
 from pipeline_worker.store.lane import Signal, Subject
 from pipeline_worker.text.markdown import code
 from workers.issues import messages
-from workers.issues.values import BRANCH, CONCLUDE, NOTICE_PUSH, WORKFLOWS, IssueChange, IssueText, has_label
+from workers.issues.values import BRANCH, CONCLUDE, NOTICE_PUSH, WORKFLOWS, IssueChange, IssueText
 from workers.routing.situation import Situation
 from workers.runs import active_runs
 from workers.trust import NO_WRITER, is_writer

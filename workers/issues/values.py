@@ -35,10 +35,6 @@ def label_of(stage: StageName) -> str:
     return stage if stage in UNPREFIXED else f"workflow:{stage}"
 
 
-def has_label(labels: tuple[str, ...], name: str) -> bool:
-    return name.casefold() in map(str.casefold, labels)
-
-
 class IssueWish(Value):
     """Identifies what was asked for."""
 

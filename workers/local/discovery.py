@@ -75,7 +75,7 @@ async def find_forge(settings: Settings, place: Place) -> Found:
 async def site_of(settings: Settings, place: Place) -> Site:
     if not place.is_git:
         raise BadInput(f"Run this inside a git work tree. Git says: {place.not_git}")
-    sections = {name: section_of(settings, name) for name in HOSTED}
+    sections = {name: settings.of_forge(name) for name in HOSTED}
     configured = {name: one.url for name, one in sections.items() if one.url != HOSTED[name]}
     addresses = await _addresses(place) if place.remote_name else []
     if not addresses and settings.local.project:
@@ -114,15 +114,11 @@ def project_of(settings: Settings, place: Place, forge: ForgeName) -> str:
     return settings.local.project or (place.root.relative_to(base).as_posix() if base and mirrored else "")
 
 
-def section_of(settings: Settings, forge: ForgeName) -> GitHubSettings | GitLabSettings:
-    return settings.github if forge == "github" else settings.gitlab
-
-
 async def credentials_for(
     settings: Settings, forge: ForgeName, url: str
 ) -> GitHubSettings | GitLabSettings | None:
     """Each source of a token is for one host, and is passed over for any other."""
-    own = section_of(settings, forge)
+    own = settings.of_forge(forge)
     configured = same_host(own.url, url)
     if configured and own.token:
         return own.model_copy(update={"app_id": "", "private_key": None} if forge == "github" else {})
@@ -173,7 +169,7 @@ async def _ask(argv: Sequence[str], env: dict[str, str]) -> str:
 
 
 def _without_strangers_tokens(settings: Settings, forge: ForgeName, url: str) -> Settings:
-    if same_host(section_of(settings, forge).url, url):
+    if same_host(settings.of_forge(forge).url, url):
         return settings
     rules = settings.repositories
     access = {pattern: one.model_copy(update={"token": None}) for pattern, one in rules.access.items()}
@@ -189,9 +185,14 @@ def _no_token(settings: Settings, site: Site) -> str:
         )
     prefix, variable = f"PIPELINE_WORKER_{site.forge.upper()}__", f"{site.forge.upper()}_TOKEN"
     login = f"log in with `{LOGINS[site.forge][0]} auth login --hostname {host}`"
-    if same_host(section_of(settings, site.forge).url, site.url):
+    if same_host(settings.of_forge(site.forge).url, site.url):
         return f"There is no token for {host}. Set {prefix}TOKEN or {variable}, or {login}."
     return (
         f"There is no token for {host}, and one that is for another host is never sent to it. "
         f"Set {prefix}URL={site.url} with {prefix}TOKEN or {variable}, or {login}."
     )
+
+
+async def has_no_forge(settings: Settings) -> bool:
+    """Of the current folder."""
+    return not ((await Place.at(Path.cwd())).remote_name or settings.local.project)

@@ -88,6 +88,10 @@ class Place:
     async def line(self, *args: str, ok: Collection[int] = (0,)) -> str:
         return (await self.git(*args, ok=ok)).decode(errors="replace").strip()
 
+    async def commit_at(self, ref: str) -> str:
+        """Empty if there is no such ref."""
+        return await self.line("rev-parse", "--quiet", "--verify", ref, ok=(0, 1))
+
     async def config(self, key: str) -> str:
         return await self.line("config", "--get", key, ok=(0, 1))
 

@@ -23,6 +23,7 @@ from workers.orders.errand import Errand, Reply
 from workers.queue.consumer import OUTAGES
 from workers.repository import why_not_served
 from workers.services import Services
+from workers.steps.gate import STALE
 from workers.trust import is_writer
 from workers.upkeep.enrolment import is_chosen
 
@@ -157,7 +158,7 @@ class Desk:
             run = await self._services.runs.get(reply.run)
             consent = run and consent_to(run, wish.digest)
             if not consent or (consent.login, consent.denied) != (order.by.name, not wish.approve):
-                raise NeedsPerson(runs.STALE)
+                raise NeedsPerson(STALE)
 
     async def _record(self, order: Order, repo: Repo, reply: Reply) -> None:
         services, about = self._services, reply.signals[0].subject if reply.signals else Subject(repo, "", 0)

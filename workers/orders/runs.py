@@ -23,8 +23,6 @@ from workers.runs import active_runs
 from workers.steps import gate
 from workers.values import Request, Seen
 
-STALE = "That is no longer waiting for a decision. Look again at what is on show now."
-
 
 async def start_pipeline(errand: Errand, wish: StartPipeline) -> Reply:
     repo, id = errand.repo, errand.order.new_run
@@ -58,7 +56,7 @@ async def decide(errand: Errand, wish: Decide) -> Reply:
     run, now = await _run(errand, wish.run), errand.services.now()
     offer = open_offer(run)
     if offer is None or offer.digest != wish.digest:
-        raise NeedsPerson(STALE)
+        raise NeedsPerson(gate.STALE)
     if not wish.approve and offer.verb == "approve" and not wish.reason.strip():
         raise BadInput("Give a reason, which is the instruction for the next attempt.")
     request = errand.request(offer.verb if wish.approve else "deny", wish.reason.strip(), wish.digest)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field
 
 import msgspec
@@ -129,8 +129,5 @@ def spare_requests(services: Services, repo: Repo, share: float) -> None:
 @asynccontextmanager
 async def open_poller(services: Services) -> AsyncIterator[Poller]:
     """Raises `BadInput` unless the settings say what to poll."""
-    intake = Intake(services.redis)
-    try:
+    async with aclosing(Intake(services.redis)) as intake:
         yield Poller(services, intake)
-    finally:
-        await intake.aclose()

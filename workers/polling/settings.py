@@ -13,7 +13,7 @@ async def usual_credentials(settings: Settings, flag: bool) -> dict[str, Section
     """By forge, those that the command line would find. They are looked for only if polling has no others."""
     if not (flag or settings.poll.enabled) or Forges(settings).configured:
         return {}
-    found = {name: await credentials_for(settings, name, getattr(settings, name).url) for name in NAMES}
+    found = {name: await credentials_for(settings, name, settings.of_forge(name).url) for name in NAMES}
     return {name: section for name, section in found.items() if section}
 
 

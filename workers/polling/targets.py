@@ -42,7 +42,7 @@ def _target(written: str, settings: Settings, configured: Sequence[ForgeName]) -
     text = written.strip().removesuffix("/").removesuffix(".git")
     for name in NAMES:
         web = (
-            getattr(settings, name)
+            settings.of_forge(name)
             .url.replace("://api.", "://")
             .removesuffix("/api/v3")
             .removesuffix("/api/v4")

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from pipeline_worker.errors import Problem
-from pipeline_worker.model import Change
+from pipeline_worker.model import Change, has_label
 from pipeline_worker.text.markdown import code
 from workers.polling.authors import may_be_a_person
 from workers.review.approval import outdated, take_back
@@ -56,9 +56,9 @@ async def _label_request(situation: Situation, change: Change) -> str:
         return ""
     label = situation.repository.config.review.label
     what = f"the label {code(label)}"
-    if label.casefold() not in map(str.casefold, situation.event.labels):
+    if not has_label(situation.event.labels, label):
         await situation.ignore("a new label", f"`review.label` is {code(label)}")
-    elif label.casefold() not in map(str.casefold, change.labels):
+    elif not has_label(change.labels, label):
         await situation.ignore(what, "it was taken off before I looked")
     else:
         return what

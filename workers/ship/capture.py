@@ -67,11 +67,6 @@ async def git_folder(place: Place) -> Path:
     return Path(os.fsdecode((await place.git("rev-parse", "--absolute-git-dir")).removesuffix(b"\n")))
 
 
-async def commit_at(place: Place, ref: str) -> str:
-    """Empty if there is no such ref."""
-    return (await place.git("rev-parse", "--quiet", "--verify", ref, ok=(0, 1))).decode().strip()
-
-
 async def current_branch(place: Place) -> str:
     ref = await place.git("symbolic-ref", "--quiet", "HEAD", ok=(0, 1))
     return path_text(ref.strip().removeprefix(b"refs/heads/"))
@@ -133,7 +128,7 @@ def _size(file: Path) -> int:
 
 
 async def capture(place: Place) -> Captured:
-    head, branch = await commit_at(place, "HEAD"), await current_branch(place)
+    head, branch = await place.commit_at("HEAD"), await current_branch(place)
     if not head:
         raise BadInput("This repository has no commit yet. Make the first one and push it, then run again.")
     async with snapshot(place) as now:

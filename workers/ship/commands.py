@@ -34,8 +34,6 @@ from workers.steps.propose import Opened
 from workers.steps.report import counted
 from workers.values import Head, OnBranch, Seen
 
-__all__ = ["SHIPPING", "Picker", "Say", "fix", "resume", "review", "run"]
-
 Say = Callable[[str], None]
 Picker = Callable[[Menu], Awaitable[Picked]]
 
@@ -124,7 +122,11 @@ async def review(local: Local, *, branch: str = "", pick: Picker | None = None) 
     """Without `pick`, every new finding is posted."""
     subject, change = await _change_on(local, branch)
     inputs = [local.request("review"), Title(change.title), Seen(change, None, 0), *[Choosing()] * bool(pick)]
-    outcome = await local.start("review-here", subject, *inputs)
+    return await with_picks(local, await local.start("review-here", subject, *inputs), pick)
+
+
+async def with_picks(local: Local, outcome: Outcome, pick: Picker | None) -> Outcome:
+    """Takes a review on past each wait for its user's choice of findings."""
     while pick and outcome.state == "waiting" and (menu := outcome.run.latest(Menu)):
         outcome = await local.resume(outcome.run.id, await pick(menu))
     return outcome

@@ -20,7 +20,6 @@ from pipeline_worker.standing import Title
 from pipeline_worker.text.markdown import bullets, code, prose
 from pipeline_worker.text.outgoing import plain
 from workers.context import Context
-from workers.ship.capture import commit_at
 from workers.ship.home import home_of
 from workers.ship.values import ChangeType, Intent, OwnWork, Shipment
 from workers.steps.agent import prompt_file, section, take_turn
@@ -134,7 +133,7 @@ async def _unused(context: Context, wanted: str) -> str:
     place = (await home_of(context)).place
     for number in count(1):
         name = wanted + f"-{number}" * (number > 1)
-        if not await commit_at(place, branch_ref(name)) and not await context.forge.branch(name):
+        if not await place.commit_at(branch_ref(name)) and not await context.forge.branch(name):
             break
     return name
 

@@ -10,7 +10,7 @@ from pipeline_worker.errors import BadInput, NeedsPerson
 from pipeline_worker.settings import Settings
 from workers.context import Context
 from workers.local.place import Place
-from workers.ship.capture import capture, commit_at, save, snapshot
+from workers.ship.capture import capture, save, snapshot
 from workers.ship.home import home_of
 from workers.ship.values import Mended, Shipment
 
@@ -31,13 +31,13 @@ async def _open(folder: Path) -> Place | None:
     if not (folder / ".git").exists():
         return None
     place = await Place.at(folder)
-    return place if place.is_git and await commit_at(place, TAKEN) else None
+    return place if place.is_git and await place.commit_at(TAKEN) else None
 
 
 async def _holds_nothing_new(kept: Place) -> bool:
     try:
         async with snapshot(kept) as now:
-            return not now.nested and now.files == await commit_at(kept, f"{TAKEN}^{{tree}}")
+            return not now.nested and now.files == await kept.commit_at(f"{TAKEN}^{{tree}}")
     except BadInput:  # a merge is under way there
         return False
 
@@ -64,7 +64,7 @@ async def with_mending(context: Context, commit: str) -> tuple[str, Mended] | No
     """The tree of `commit` with the edits made in the kept checkout. None if there are none."""
     if (kept := await _kept(context)) is None:
         return None
-    home, before, now = await home_of(context), await commit_at(kept, TAKEN), await capture(kept)
+    home, before, now = await home_of(context), await kept.commit_at(TAKEN), await capture(kept)
     if now.files == await home.clone.tree(before):
         return None
     await save(kept, now)

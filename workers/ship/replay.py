@@ -12,7 +12,6 @@ from pipeline_worker.standing import Status
 from pipeline_worker.text.markdown import code
 from workers.branches.update import merge_into_draft
 from workers.context import Context
-from workers.ship.capture import commit_at
 from workers.ship.home import Home, home_of, take_up
 from workers.ship.kept import mark_taken, with_mending
 from workers.ship.values import Captured, EarlierForm, Intent, Mended, OwnWork, Shipment
@@ -90,7 +89,7 @@ async def _last_published(
     if await clone.reapply(work.base, work.parent, onto.head) == await clone.tree(onto.head):
         return work.parent
     if following:
-        tracked = await commit_at(home.place, f"refs/remotes/{home.place.remote_name}/{onto.name}")
+        tracked = await home.place.commit_at(f"refs/remotes/{home.place.remote_name}/{onto.name}")
         published = [tracked, (await context.code.branch(context.subject.branch)).head]
     else:
         published = [await _merged_head(context)]

@@ -11,7 +11,7 @@ from pipeline_worker.model import Branch
 from pipeline_worker.standing import Status
 from workers.context import Context
 from workers.local.place import Place
-from workers.ship.capture import commit_at, current_branch
+from workers.ship.capture import current_branch
 from workers.ship.cleaning import clean
 from workers.ship.home import Home, home_of
 from workers.ship.kept import discard, kept_folder
@@ -80,12 +80,12 @@ async def _tidy_tree(
         goal = branch, head
     elif target and captured.branch == target.name:
         goal = target.name, target.head
-    now = await current_branch(place), await commit_at(place, "HEAD")
+    now = await current_branch(place), await place.commit_at("HEAD")
     if now == goal:
         return [f"You are on {now[0]}."]
     if now != (captured.branch, captured.head):
         return ["You have committed or switched branches since, so your tree is as you left it."]
-    if not await commit_at(place, captured.ref):
+    if not await place.commit_at(captured.ref):
         await place.git("update-ref", captured.ref, captured.commit)
     lines = []
     if goal:
@@ -101,7 +101,7 @@ async def _tidy_tree(
 async def _move(context: Context, home: Home, captured: Captured, branch: str, head: str) -> tuple[bool, str]:
     """Straight from the captured files to the branch, so that those which are alike are not rewritten."""
     place, ref = home.place, branch_ref(branch)
-    old = await commit_at(place, ref)
+    old = await place.commit_at(ref)
     if old and branch != captured.branch:
         if await _is_checked_out(place, branch) or not await home.clone.is_ancestor(old, head):
             return False, f"Did not switch: your {branch} has other commits, or is checked out elsewhere."
@@ -143,7 +143,7 @@ async def _update_target(context: Context, home: Home, target: Branch) -> list[s
     place, name, ref = home.place, target.name, branch_ref(target.name)
     await home.clone.fetch(target.head)
     await place.git("update-ref", *WHY, f"refs/remotes/{place.remote_name}/{name}", target.head)
-    old, captured = await commit_at(place, ref), context.latest(Captured)
+    old, captured = await place.commit_at(ref), context.latest(Captured)
     if old in ("", target.head):
         return [f"Your {name} is up to date."] * bool(old)
     # A squash gives shipped commits another id. The recovery ref still holds them.

@@ -9,10 +9,12 @@ from pipeline_worker.engine.run import Run
 from pipeline_worker.errors import NeedsPerson
 from pipeline_worker.model import Value
 from pipeline_worker.standing import Consent, Offer, Status, consent_to, open_offer
+from pipeline_worker.store.shelf import DAY
 from workers.context import Context
 from workers.values import Request
 
-GATE_SECONDS = 7 * 86400
+GATE_SECONDS = 7 * DAY
+STALE = "That is no longer waiting for a decision. Look again at what is on show now."
 
 
 class Shown(Value):
@@ -59,7 +61,7 @@ def decide(runs: Sequence[Run], request: Request, received_at: float, now: float
     if request.binds:
         found = next(((offer, run) for offer, run in offers if offer.digest == request.binds), None)
         if found is None:
-            return "That is no longer waiting for a decision. Look again at what is on show now."
+            return STALE
         return _record(*found, request, now)
     on_show = [
         (shown, offer, run)

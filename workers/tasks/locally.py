@@ -51,10 +51,6 @@ async def _require_clean(place: Place, file: Path) -> None:
         )
 
 
-async def _tip(place: Place, ref: str) -> str:
-    return await place.line("rev-parse", "--quiet", "--verify", ref, ok=(0, 1))
-
-
 async def _descends(place: Place, commit: str, ancestor: str) -> bool:
     return not (await place.attempt("merge-base", "--is-ancestor", ancestor, commit)).status
 
@@ -73,11 +69,11 @@ def _left_by(runs: Sequence[Run], commit: str) -> Run | None:
 
 async def _unpushed_tip(place: Place, branch: str, earlier: Sequence[Run]) -> str:
     """The user's own commits on the branch are built on. What a blocked run left there is done afresh."""
-    if (tip := await _tip(place, f"refs/heads/{branch}")) and (blocked := _left_by(earlier, tip)):
+    if (tip := await place.commit_at(f"refs/heads/{branch}")) and (blocked := _left_by(earlier, tip)):
         tip = blocked.all(Head)[-1].sha
     if not tip or not await place.line("rev-list", "-n1", tip, "--not", f"--remotes={place.remote_name}"):
         return ""
-    theirs = await _tip(place, f"refs/remotes/{place.remote_name}/{branch}")
+    theirs = await place.commit_at(f"refs/remotes/{place.remote_name}/{branch}")
     if theirs and not await _descends(place, tip, theirs):
         raise BadInput(f"Your {branch} and {place.remote_name}'s have diverged. Merge or rebase it first.")
     return tip
@@ -97,7 +93,7 @@ async def leave_on_branch(local: Local, run: Run, branch: str, earlier: Sequence
     if not result.status:
         if opened:
             await place.git("update-ref", f"refs/remotes/{place.remote_name}/{branch}", commit)
-        tip = await _tip(place, f"refs/heads/{branch}")
+        tip = await place.commit_at(f"refs/heads/{branch}")
         if tip and not _left_by(earlier, tip) and not await _descends(place, commit, tip):
             return f"Your local {branch} has other commits, so I left it as it is. Mine end at {commit[:12]}."
         # `--keep` stops sooner than lose an uncommitted edit.

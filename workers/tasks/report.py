@@ -11,7 +11,7 @@ from workers.context import subject_of
 from workers.review.findings import Finding
 from workers.steps.propose import Opened, Proposal
 from workers.steps.push import Pushed
-from workers.tasks.messages import MAX_LISTED, evidence_text, finding_line, reply_line
+from workers.tasks.messages import MAX_LISTED, STATES, evidence_text, finding_line, reply_line
 from workers.tasks.values import MAX_PASSES, Evidence, Implemented, ReviewLoop, TaskNotes, TaskPlan
 from workers.values import Draft
 
@@ -117,7 +117,6 @@ def _listed(lines: list[str], most: int = MAX_LISTED) -> str:
 
 def as_json(report: Report) -> dict[str, object]:
     loop, results = report.loop or ReviewLoop(), report.evidence.results if report.evidence else ()
-    states = {"passed": "pass", "failed": "fail"}
     return {
         "repo": report.repo,
         "branch": report.plan.parent_branch,
@@ -139,7 +138,7 @@ def as_json(report: Report) -> dict[str, object]:
         "final_verify": [
             {
                 "command": one.command,
-                "result": states.get(one.state, one.state),
+                "result": STATES[one.state],
                 "output": one.excerpt or one.reason,
             }
             for one in results

@@ -9,7 +9,7 @@ from pipeline_worker.errors import BadInput, Problem
 from pipeline_worker.forge.admin import Admin, open_admin
 from pipeline_worker.forge.protocol import Forge
 from pipeline_worker.health import Observation, failure, ok, warning
-from pipeline_worker.model import ForgeName, Repo
+from pipeline_worker.model import FORGE_TITLES, ForgeName, Repo
 from pipeline_worker.settings.patterns import matches
 from pipeline_worker.settings.repository import CONFIG_FILE
 from pipeline_worker.store.lane import Subject
@@ -20,7 +20,6 @@ from workers.repository import Repository, why_not_served
 from workers.services import Services
 from workers.upkeep.enrolment import listed
 
-NAMES = {"github": "GitHub", "gitlab": "GitLab"}
 MOST_REPOSITORIES = 200
 AT_ONCE = 8
 NO_FORGE = (
@@ -31,7 +30,9 @@ NO_FORGE = (
 
 async def examine(services: Services, pattern: str = "*") -> list[Observation]:
     """All but Redis, which a caller may not be able to reach. `pattern` chooses the repositories."""
-    forges = [_guarded(NAMES[name], _forge(services, name, pattern)) for name in services.forges.configured]
+    forges = [
+        _guarded(FORGE_TITLES[name], _forge(services, name, pattern)) for name in services.forges.configured
+    ]
     found = await asyncio.gather(_guarded("Agent", _agents(services)), *forges)
     sandbox = (ok if services.sandbox.mode == "bubblewrap" else warning)(
         "Sandbox", services.sandbox.describe().removeprefix("Sandbox: ")
@@ -62,9 +63,9 @@ async def _agents(services: Services) -> list[Observation]:
 
 
 async def _forge(services: Services, forge: ForgeName, pattern: str) -> list[Observation]:
-    name, settings = NAMES[forge], services.settings
+    name, settings = FORGE_TITLES[forge], services.settings
     async with open_admin(forge, settings, services.now) as admin:
-        found, own = await admin.examine(), settings.github if forge == "github" else settings.gitlab
+        found, own = await admin.examine(), settings.of_forge(forge)
         if not (settings.poll.enabled or own.webhook_secret or getattr(own, "signing_token", None)):
             remedy = f"Set PIPELINE_WORKER_{forge.upper()}__WEBHOOK_SECRET for the receiver, or use --poll."
             found.append(warning(name, f"No webhook secret is set here. {remedy}"))
@@ -74,7 +75,7 @@ async def _forge(services: Services, forge: ForgeName, pattern: str) -> list[Obs
 async def _repositories(
     services: Services, admin: Admin, forge: ForgeName, pattern: str
 ) -> list[Observation]:
-    limit, name = asyncio.Semaphore(AT_ONCE), NAMES[forge]
+    limit, name = asyncio.Semaphore(AT_ONCE), FORGE_TITLES[forge]
 
     async def one(repo: Repo) -> list[Observation]:
         async with limit:

@@ -10,21 +10,20 @@ from pathlib import Path
 from bot.cli.demo.dashboard import leave_open
 from bot.cli.demo.scenes import SCENES
 from bot.cli.demo.stage import JOBS, PROJECT, Stage
-from bot.cli.stored import without_links
+from bot.cli.printing import without_links
 from bot.service import open_service
 from pipeline_worker.errors import BadInput, NeedsPerson
 from pipeline_worker.forge.markers import MARKER
 from pipeline_worker.model import ForgeName
 from pipeline_worker.sandbox import Sandbox
 from pipeline_worker.settings import Settings
-from pipeline_worker.settings.load import load_settings
+from pipeline_worker.settings.load import VENDOR_KEYS, load_settings
 from pipeline_worker.simulator.conversation import Topic
 from pipeline_worker.simulator.forges import Change, simulate
 from pipeline_worker.simulator.model import scripted_model
 from workers.queue.worker import run_worker
 
 AGENT_PREFIX = "PIPELINE_WORKER_AGENT__"
-VENDOR_KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
 
 
 async def show(name: ForgeName, folder: Path, origin: Path | None, *, stay: bool = False) -> None:

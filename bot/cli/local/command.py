@@ -22,8 +22,6 @@ from workers.local.opening import log_file, open_local
 from workers.local.outcome import Outcome
 from workers.local.progress import Listener, Progress
 
-__all__ = ["Console", "carry_out", "fail"]
-
 Work = Callable[[Local, Console], Awaitable[Outcome | None]]
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 

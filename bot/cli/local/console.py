@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, Protocol, TextIO
 
 from bot.cli.local import words
-from bot.cli.stored import printable
+from bot.cli.printing import printable
 from workers.local.outcome import Decision, Gate, Outcome
 from workers.local.progress import Progress
 

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from msgspec import to_builtins
 
 from bot.cli.local import codes
-from bot.cli.stored import printable
+from bot.cli.printing import printable
 from pipeline_worker.agents.protocol import Usage
 from pipeline_worker.engine.run import Run
 from pipeline_worker.errors import Problem

@@ -15,7 +15,7 @@ from rich.table import Table
 from rich.text import Text
 
 from bot.cli.local.words import duration, one_line, spent, turn_facts
-from bot.cli.stored import printable
+from bot.cli.printing import printable
 from pipeline_worker.agents.protocol import Usage
 from workers.local.progress import Noted, Progress, RunBegan, StepBegan, StepEnded, TurnEnded
 

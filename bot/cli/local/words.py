@@ -2,7 +2,7 @@
 
 import re
 
-from bot.cli.stored import printable
+from bot.cli.printing import printable
 from pipeline_worker.agents.protocol import Usage
 from pipeline_worker.agents.roster import NO_MODEL
 from pipeline_worker.standing import Status

@@ -79,7 +79,7 @@ def deny(
     env_file: EnvFile = None,
 ) -> None:
     """Send the waiting stage back, with a reason."""
-    from bot.cli.local.command import fail
+    from bot.cli.local.documents import fail
     from bot.cli.pipeline.choosing import chosen, split_id
 
     id, rest = split_id(words, alone=bool(reason))

@@ -9,17 +9,11 @@ from bot.cli.local.stored import read_history
 from bot.cli.pipeline.served import read_served, served_run, where_to_steer
 from pipeline_worker.engine.run import Run
 from pipeline_worker.errors import BadInput
-from pipeline_worker.settings import Settings
 from pipeline_worker.stages import WORKFLOW, pipeline_of
 from workers.local.history import History
-from workers.local.place import Place
 
 # With a digit, so that a word such as "decade" begins a reason.
 LIKE_AN_ID = re.compile(r"(?=.*\d)[0-9a-f]{6,16}|[0-9a-f]{8,16}", re.IGNORECASE)
-
-
-async def has_no_forge(settings: Settings) -> bool:
-    return not ((await Place.at(Path.cwd())).remote_name or settings.local.project)
 
 
 def split_id(words: Sequence[str], *, alone: bool) -> tuple[str, Sequence[str]]:

@@ -7,14 +7,17 @@ from pathlib import Path
 
 from msgspec import to_builtins
 
-from bot.cli.local.command import Console, carry_out, fail
-from bot.cli.pipeline.choosing import chosen, has_no_forge
+from bot.cli.local.command import carry_out
+from bot.cli.local.console import Console
+from bot.cli.local.documents import fail
+from bot.cli.pipeline.choosing import chosen
 from bot.cli.pipeline.showing import overview
 from pipeline_worker.errors import BadInput, Problem
 from pipeline_worker.mistakes import did_you_mean
 from pipeline_worker.settings.load import load_settings
 from pipeline_worker.stages import WORKFLOW, Kind, inputs_for, pipeline_of
 from pipeline_worker.standing import open_offer
+from workers.local.discovery import has_no_forge
 from workers.local.local import Local, folder_of
 from workers.local.outcome import Outcome
 

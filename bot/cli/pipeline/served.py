@@ -5,7 +5,8 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TypeVar
 
-from bot.cli.stored import has_service, printable, read_store
+from bot.cli.printing import printable
+from bot.cli.stored import has_service, read_store
 from pipeline_worker.engine.run import Run
 from pipeline_worker.errors import Problem
 from pipeline_worker.settings.load import load_settings

@@ -10,7 +10,7 @@ from bot.cli.local.documents import fail, in_full, print_json
 from bot.cli.local.stored import read_history
 from bot.cli.pipeline.choosing import choose
 from bot.cli.pipeline.served import place_of, read_served, served_run, served_runs, where_to_steer
-from bot.cli.stored import printable, utc
+from bot.cli.printing import printable, utc
 from pipeline_worker.errors import BadInput
 from pipeline_worker.stages import STAGES, WORKFLOW, PipelineView, StageView, pipeline_of
 from pipeline_worker.store.storage import Storage

@@ -8,7 +8,7 @@ from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
 from bot.cli.local import words
-from bot.cli.stored import printable
+from bot.cli.printing import printable
 from bot.cli.tui.page import keys, open_field, plain
 from bot.cli.tui.steplog import StepLog
 from workers.local.outcome import Decision, Gate

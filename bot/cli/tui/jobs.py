@@ -17,7 +17,7 @@ from workers.local.opening import log_file, open_local
 from workers.local.outcome import Outcome
 from workers.local.values import Started
 from workers.ship import commands
-from workers.ship.picking import Menu
+from workers.ship.earlier import SHIPPING
 from workers.ship.results import shipping_facts
 
 
@@ -55,22 +55,19 @@ def reviewing(run: Run, *, picking: bool) -> Job:
 def resuming(run: Run) -> Job:
     async def ship(local: Local, person: Person) -> Outcome | None:
         branch = shipping_facts(local.settings, run)["branch"] or ""
-        latest = await local.history.latest(branch or local.place.branch or None, commands.SHIPPING)
+        latest = await local.history.latest(branch or local.place.branch or None, SHIPPING)
         if latest and _family(latest) != _family(run):
             raise BadInput(f"A newer run, {latest.id[:8]}, has taken over this branch. Resume that one.")
         return await commands.resume(local, person.say, branch=branch)
 
     async def go_on(local: Local, person: Person) -> Outcome:
-        outcome = await local.resume(run.id)
-        while outcome.state == "waiting" and (menu := outcome.run.latest(Menu)):
-            outcome = await local.resume(outcome.run.id, await person.pick(menu))
-        return outcome
+        return await commands.with_picks(local, await local.resume(run.id), person.pick)
 
     return Job("resume", ship) if is_shipping(run) else Job("resume", go_on, *folder_of(run))
 
 
 def is_shipping(run: Run) -> bool:
-    return run.workflow.name in commands.SHIPPING
+    return run.workflow.name in SHIPPING
 
 
 def _family(run: Run) -> str:

@@ -14,7 +14,7 @@ from textual.screen import ModalScreen, Screen
 from textual.widget import Widget
 from textual.widgets import Footer, Input, Static
 
-from bot.cli.stored import printable
+from bot.cli.printing import printable
 
 T = TypeVar("T")
 BACK = Binding("q,escape", "back", "back", key_display="q")

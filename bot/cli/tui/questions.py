@@ -12,19 +12,18 @@ from bot.cli.tui.entries import Key, nested
 from bot.cli.tui.page import short
 from bot.cli.tui.survey import Survey, agent_in_force, token_source
 from pipeline_worker.errors import BadInput
-from pipeline_worker.model import ForgeName
+from pipeline_worker.model import FORGE_TITLES, ForgeName
 from pipeline_worker.settings import Settings
 from pipeline_worker.settings.agents import AgentName
 from pipeline_worker.settings.imported import import_config, json_path
 from pipeline_worker.settings.load import config_path, load_settings
 from pipeline_worker.settings.merging import merged
 from pipeline_worker.settings.save import revised
-from workers.local.discovery import LOGINS, TOKEN_VARIABLES, section_of, with_agent
+from workers.local.discovery import LOGINS, TOKEN_VARIABLES, with_agent
 from workers.local.place import Place
 from workers.local.remotes import Site, same_host
 
 Changes = dict[str, Any]
-FORGES = {"github": "GitHub", "gitlab": "GitLab"}
 TOKENS = {
     "github": "Make one at {url}/settings/tokens, with the scopes repo and workflow.",
     "gitlab": "Make one at {url}/-/user_settings/personal_access_tokens, with the scope api.",
@@ -122,7 +121,7 @@ def _forge(survey: Survey, remote: Site | None) -> Question:
     """`remote` is what its address says, whatever is set."""
     site, found = survey.site, survey.no_site if survey.place.is_git else "This is not a git repository."
     if site:
-        forge = FORGES[site.forge] if site.forge else "which could be either"
+        forge = FORGE_TITLES[site.forge] if site.forge else "which could be either"
         found = f"{survey.project} is on {site.url}, {forge}."
     if site and remote and remote.forge not in (None, site.forge):
         found, site = f"The remote is on {remote.url}, though your settings say {site.url}.", remote
@@ -132,13 +131,13 @@ def _forge(survey: Survey, remote: Site | None) -> Question:
         "Changes are opened, watched and merged through its API.",
         found,
         lambda _: {},
-        FORGES,
+        FORGE_TITLES,
         (site.forge if site else survey.settings.local.forge) or "",
     )
 
 
 def _address(survey: Survey, forge: ForgeName) -> Question:
-    own, site = section_of(survey.settings, forge), survey.site
+    own, site = survey.settings.of_forge(forge), survey.site
     detected = site.url if site and site.forge in (None, forge) else ""
 
     def means(url: str) -> Changes:
@@ -151,7 +150,7 @@ def _address(survey: Survey, forge: ForgeName) -> Question:
 
     return Question(
         "url",
-        f"At which address is your {FORGES[forge]}?",
+        f"At which address is your {FORGE_TITLES[forge]}?",
         "Your token is sent to this host and to no other. Keep what is offered unless the web address "
         "differs from the remote's, or has a path.",
         detected or f"Nothing. Your settings say {own.url}.",
@@ -161,12 +160,12 @@ def _address(survey: Survey, forge: ForgeName) -> Question:
 
 
 async def _token(settings: Settings, forge: ForgeName) -> Question:
-    url = section_of(settings, forge).url
+    url = settings.of_forge(forge).url
     source = await token_source(settings, forge, url)
     others = f"set {TOKEN_VARIABLES[forge][0]} or run `{LOGINS[forge][0]} auth login`"
     return Question(
         "token",
-        f"What is your {FORGES[forge]} token?",
+        f"What is your {FORGE_TITLES[forge]} token?",
         f"Pushes, comments and merges are made with it, as you. {TOKENS[forge].format(url=url)}",
         f"A token from {source}. Leave this empty to use it."
         if source

@@ -78,7 +78,7 @@ async def token_source(settings: Settings, forge: ForgeName, url: str) -> str:
     found = await discovery.credentials_for(settings, forge, url)
     if found is None:
         return ""
-    if found.token is None or found.token == discovery.section_of(settings, forge).token:
+    if found.token is None or found.token == settings.of_forge(forge).token:
         return OWN
     names = (*discovery.TOKEN_VARIABLES[forge], *discovery.ENTERPRISE_VARIABLES)
     held = (name for name in names if os.environ.get(name, "").strip() == found.token.get_secret_value())

@@ -5,7 +5,7 @@ from typing import Annotated
 from cyclopts import App, Parameter, validators
 
 from bot.cli.local.options import Json
-from bot.cli.options import EnvFile
+from bot.cli.options import EnvFile, Flag
 
 workflow = App(name="workflow", version_flags=[])
 
@@ -21,7 +21,6 @@ Assignments = Annotated[
     list[str] | None,
     Parameter(name=["--variable", "--var"], negative="", help="NAME=VALUE. Repeat it for more."),
 ]
-Flag = Annotated[bool, Parameter(negative="")]
 
 
 @workflow.command

@@ -8,7 +8,7 @@ from typing import Any
 from bot.cli.local.documents import print_json, summary
 from bot.cli.local.stored import read_history
 from bot.cli.local.words import STATES, duration, one_line
-from bot.cli.stored import printable
+from bot.cli.printing import printable
 from bot.cli.workflow.files import files_in_folder
 from pipeline_worker.agents.prompts import cut_middle
 from pipeline_worker.engine.run import Record

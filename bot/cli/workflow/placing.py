@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Iterator
 from pathlib import Path
 
-from bot.cli.local.command import Console
-from bot.cli.pipeline.choosing import has_no_forge
+from bot.cli.local.console import Console
 from pipeline_worker.engine.workflow import Workflow
 from pipeline_worker.errors import BadInput
 from pipeline_worker.settings.load import load_settings
 from pipeline_worker.store.lane import Subject
 from workers.catalogue import bundled
+from workers.local.discovery import has_no_forge
 from workers.local.local import Local
 
 FOR_FOLDERS = {"", "agent", "shell", "gate", "comment", "checks", "guard"}

@@ -6,7 +6,7 @@ from typing import Any
 
 from bot.cli.local import codes
 from bot.cli.local.documents import print_json
-from bot.cli.stored import printable
+from bot.cli.printing import printable
 from bot.cli.workflow.files import choose, files_in_folder
 from pipeline_worker.engine.diagram import mermaid
 from pipeline_worker.errors import BadInput

@@ -10,7 +10,9 @@ from typing import Any, NoReturn
 from msgspec import json
 from msgspec.structs import replace
 
-from bot.cli.local.command import Console, carry_out, fail
+from bot.cli.local.command import carry_out
+from bot.cli.local.console import Console
+from bot.cli.local.documents import fail
 from bot.cli.workflow.files import choose
 from bot.cli.workflow.placing import say_where, subject_on_forge, why_forge
 from pipeline_worker.agents.roster import Choice

@@ -14,12 +14,12 @@ from pipeline_worker.forge.signin import Grant, Reach, SignedOut, SignIn, sign_i
 from pipeline_worker.model import Value
 from pipeline_worker.orders import Sender
 from pipeline_worker.settings import Settings
-from pipeline_worker.store.shelf import Shelf
+from pipeline_worker.store.shelf import DAY, Shelf
 
 if TYPE_CHECKING:
     from cryptography.fernet import Fernet
 
-KEPT_SECONDS = 180 * 86400  # as long as GitHub honours an unused refresh token
+KEPT_SECONDS = 180 * DAY  # as long as GitHub honours an unused refresh token
 AGAIN = "The forge no longer vouches for {}, who must sign in to the dashboard again."
 
 

@@ -8,9 +8,7 @@ from aiohttp import web
 from bot.web.access.guard import redirect, site_of, viewer_of
 from bot.web.operations.shapes import Outcome
 from pipeline_worker.errors import BadInput, NotFound, Problem
-from pipeline_worker.model import Repo
-
-FORGES = ("github", "gitlab")
+from pipeline_worker.model import FORGE_TITLES, Repo
 
 
 def choice_of(repo: Repo) -> str:
@@ -59,4 +57,4 @@ async def answer_to_order(request: web.Request) -> tuple[str, str] | None:
 
 def _with_forge(given: dict[str, Any]) -> dict[str, Any]:
     forge, colon, path = given.get("repository", "").partition(":")
-    return given | {"forge": forge, "repository": path} if colon and forge in FORGES else given
+    return given | {"forge": forge, "repository": path} if colon and forge in FORGE_TITLES else given
