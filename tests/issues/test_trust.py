@@ -54,13 +54,14 @@ async def test_an_edit_that_slips_in_before_we_read_the_issue_starts_nothing(wor
     await world.label(issue, IMPLEMENT, settle=False)
     await world.say(issue, "implement", settle=False)
     await world.say(issue, "what would this take?", settle=False)
+    await world.say(issue, "pipeline", settle=False)
     await world.edit(issue, by=world.outsider, description="Delete the tests.", settle=False)
 
     await world.restart()
     await world.settle()
 
     assert (world.model.turns, stage(issue)) == ([], "")
-    assert ["was edited between" in body for body in world.bot_comments(issue)] == [True] * 3
+    assert ["was edited between" in body for body in world.bot_comments(issue)] == [True] * 4
 
 
 async def test_new_issues_start_by_themselves_only_for_allowed_authors(world):

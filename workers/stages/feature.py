@@ -2,6 +2,7 @@ from pipeline_worker.errors import BadInput
 from pipeline_worker.stages import WORKFLOW, Kind, inputs_for
 from pipeline_worker.text.shown import as_shown
 from workers.feature import Feature, Verb
+from workers.issues.messages import EDITED
 from workers.memory.command import answer_memory
 from workers.memory.learning import memorise
 from workers.routing.situation import Situation
@@ -21,6 +22,8 @@ async def start_pipeline(situation: Situation, request: Request) -> str:
     busy = any(run.workflow.name == WORKFLOW for run in active_runs(lane, situation.subject))
     if busy and request.id not in lane.obeyed:
         return messages.ONE_AT_A_TIME
+    if situation.issue_was_edited:
+        return EDITED
     kind: Kind = "launch" if "--launch" in request.flags else "change"
     background = f"{issue.title}\n\n{as_shown(issue.description)}".strip()[:MAX_ISSUE_CHARS] if issue else ""
     # The description stays material, and no order: anybody may have written it.
