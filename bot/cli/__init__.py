@@ -33,15 +33,16 @@ COMMANDS = {
     },
     "The service": {
         "serve": "Run the receiver, a worker and, with no Redis URL, an embedded Redis.",
-        "web": "Run only the webhook receiver.\n\nIt needs a Redis URL and a webhook secret.",
+        "web": "Run only the webhook receiver, the dashboard and the API.\n\n"
+        "It needs a Redis URL and a webhook secret.",
         "worker": "Run only a worker.\n\nIt needs a Redis URL, a forge's credentials and a model.",
         "demo": "Watch the real service work against a simulated forge.\n\n"
         "It needs no account and no network. The model is scripted, "
         "unless `PIPELINE_WORKER_AGENT__*` "
         "names a real one.",
         "activity": "List what the service did or ignored, and what shadow mode would have written.",
-        "token": "Create, list and revoke API tokens.",
-        "export": "Print stored runs, events or the audit trail as JSON Lines.",
+        "token": "Create, list and revoke API tokens, or print a link to the dashboard.",
+        "export": "Print the service's runs, events, audit trail or activity as JSON Lines.",
     },
     "Tools": {
         "doctor": "Check credentials, permissions, Redis, agent and sandbox, with a remedy for each failure.",

@@ -22,7 +22,7 @@ def export(
     since: Annotated[datetime | None, Parameter(help="A date or time; UTC unless it says otherwise.")] = None,
     env_file: EnvFile = None,
 ) -> None:
-    """Print stored runs, events or the audit trail as JSON Lines."""
+    """Print the service's runs, events, audit trail or activity as JSON Lines."""
     import sys
 
     from msgspec import json

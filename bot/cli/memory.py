@@ -24,7 +24,9 @@ Words = Annotated[str, Parameter(help="One short fact.")]
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
 class Where:
-    repo: Annotated[str, Parameter(help="A path such as acme/shop. By default, this folder's.")] = ""
+    repo: Annotated[
+        str, Parameter(show_default=False, help="A path such as acme/shop. By default, this folder's.")
+    ] = ""
     local: Annotated[bool, Parameter(negative="", help="Use the memory that local runs read.")] = False
     json: Json = False
     env_file: EnvFile = None

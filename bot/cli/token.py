@@ -14,14 +14,15 @@ if TYPE_CHECKING:
     from bot.web.access.tokens import Tokens
     from pipeline_worker.store.storage import Storage
 
-token = App(name="token", help="Create, list and revoke API tokens.")
+token = App(name="token", help="Create, list and revoke API tokens, or print a link to the dashboard.")
 
 Scopes = Annotated[
     tuple[str, ...],
     Parameter(
         name=["--scope", "--scopes"],
         negative="",
-        help="pipelines:read, pipelines:write or approvals:decide. Repeat it, or use commas.",
+        show_default=False,
+        help="pipelines:read (the default), pipelines:write or approvals:decide. Repeat it, or use commas.",
     ),
 ]
 Repositories = Annotated[

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def web(*, host: Host = DEFAULT_HOST, port: Port = DEFAULT_PORT, env_file: EnvFile = None) -> None:
-    """Run only the webhook receiver."""
+    """Run only the webhook receiver, the dashboard and the API."""
     import structlog
     import uvloop
 

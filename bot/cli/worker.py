@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from pipeline_worker.settings import Settings
 
 
-ProbePort = Annotated[int | None, Parameter(help="Answer /healthz and /readyz on this port.")]
+ProbePort = Annotated[int | None, Parameter(help="Answer /healthz and /readyz on this port of --host.")]
 
 
 def worker(*, env_file: EnvFile = None, probe_port: ProbePort = None, host: Host = DEFAULT_HOST) -> None:
