@@ -6,6 +6,7 @@ from cyclopts import Parameter
 
 from bot.cli.options import EnvFile
 from bot.cli.printing import printable
+from bot.cli.stored import service_redis
 
 if TYPE_CHECKING:
     from pipeline_worker.health import Observation
@@ -74,13 +75,11 @@ async def _examine(settings: "Settings", pattern: str) -> list["Observation"]:
 async def _redis(settings: "Settings") -> list["Observation"]:
     from pipeline_worker.health import failure, ok
     from pipeline_worker.store.connection import connect, redis_problem
-    from pipeline_worker.store.embedded import embedded_url
     from pipeline_worker.store.redis.health import examine_redis
 
-    given = settings.redis_url
-    url = given.get_secret_value() if given else embedded_url(settings.data_dir / "redis")
+    url = service_redis(settings)
     if problem := await redis_problem(url):
         embedded = f"`serve` is not running. It will keep an embedded one in {settings.data_dir}."
-        return [failure("Redis", problem) if given else ok("Redis", embedded)]
+        return [failure("Redis", problem) if settings.redis_url else ok("Redis", embedded)]
     async with connect(url, retries=0) as redis:
         return await examine_redis(redis)

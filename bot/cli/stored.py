@@ -23,6 +23,14 @@ def has_service(settings: "Settings") -> bool:
     return bool(settings.redis_url) or (settings.data_dir / "redis" / SOCKET).exists()
 
 
+def service_redis(settings: "Settings") -> str:
+    """The URL of the configured one, or else of the one that `serve` keeps."""
+    from pipeline_worker.store.embedded import embedded_url
+
+    given = settings.redis_url
+    return given.get_secret_value() if given else embedded_url(settings.data_dir / "redis")
+
+
 def read_store(env_file: Path | None, read: Callable[["Storage"], Awaitable[T]]) -> T:
     import asyncio
     import time
@@ -31,12 +39,10 @@ def read_store(env_file: Path | None, read: Callable[["Storage"], Awaitable[T]])
 
     from pipeline_worker.settings.load import load_settings
     from pipeline_worker.store.connection import connect
-    from pipeline_worker.store.embedded import embedded_url
     from pipeline_worker.store.redis import redis_storage
 
     settings = load_settings(env_file, bare_redis_url=True)
-    given = settings.redis_url
-    url = given.get_secret_value() if given else embedded_url(settings.data_dir / "redis")
+    url = service_redis(settings)
 
     async def connected() -> T:
         async with connect(url, retries=0) as redis:

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import reduce
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from pipeline_worker.errors import BadInput
 from pipeline_worker.settings import Settings
 from pipeline_worker.settings.load import PREFIX, config_path, load_settings
+from pipeline_worker.settings.merging import flattened
 from pipeline_worker.settings.save import revised, save_settings
 
 Changes = Mapping[str, Any]
@@ -33,7 +34,7 @@ class Keeper:
         content = revised(changes, self._environment)
         would_be = self._load(content)
         alone = load_settings(environment={"XDG_CONFIG_HOME": str(self.path.parents[1])}, saved=content)
-        for path in _paths(changes):
+        for path, _ in flattened(changes):
             if reduce(getattr, path, would_be) != reduce(getattr, path, alone):
                 raise BadInput(
                     f"{PREFIX}{'__'.join(path).upper()} is set in the service's environment or by a flag, "
@@ -59,8 +60,3 @@ class Keeper:
     def take_effect(self, problem: str = "") -> None:
         self._problem = problem
         self._in_force.set()
-
-
-def _paths(changes: Changes) -> Iterator[tuple[str, ...]]:
-    for key, value in changes.items():
-        yield from ((key, *rest) for rest in _paths(value)) if isinstance(value, Mapping) else [(key,)]

@@ -15,10 +15,11 @@ from pipeline_worker.errors import BadInput, NotFound, Refused
 from pipeline_worker.model import Repo
 from pipeline_worker.store.lane import Subject
 from pipeline_worker.store.runs import RunView
+from tests.marks import on_github
 from tests.stages.scripts import REQUEST, will
 
 
-@pytest.mark.parametrize("world", ["github"], indirect=True)
+@on_github
 async def test_the_description_is_valid_and_every_read_agrees_with_it(world, site):
     described = await (await site.stranger()).read("/openapi.json")
     validate(described)
@@ -90,7 +91,7 @@ async def test_a_bad_request_gets_its_cause_as_json(bare, line, body, status, wo
     assert response.headers["Content-Security-Policy"].startswith("default-src 'none'")
 
 
-@pytest.mark.parametrize("world", ["github"], indirect=True)
+@on_github
 async def test_people_manage_only_their_own_tokens_and_a_token_manages_none(world, site):
     tokens, people = site.site.tokens, [await site.sign_in(one) for one in (world.author, world.maintainer)]
     author, maintainer = [await site.site.sessions.viewer(one.cookie) for one in people]
@@ -131,7 +132,7 @@ async def test_the_command_creates_lists_and_revokes(bare, redis_url, tmp_path):
     assert (await robot.get("/runs"))[0] == 401
 
 
-@pytest.mark.parametrize("world", ["github"], indirect=True)
+@on_github
 async def test_tokens_expire_and_strangers_cannot_pile_them_up(world, site, monkeypatch):
     tokens, robot = site.site.tokens, await site.token()
     await tokens.create(OPERATOR, "lasting", ["pipelines:read"], days=0)

@@ -2,14 +2,11 @@
 
 import asyncio
 
-import pytest
-
 from tests.ci.test_gates import CHEAT, held
+from tests.marks import on_gitlab
 from tests.stages.scripts import REQUEST, will, will_do
 from tests.world import BUGGY
 from workers.upkeep.enrolment import enrol
-
-one_forge = pytest.mark.parametrize("world", ["gitlab"], indirect=True)
 
 
 async def started(world, visitor, **more):
@@ -91,7 +88,7 @@ async def test_a_held_patch_is_shown_with_its_run_and_pushed_once_approved(world
     assert "after `allow` from `maintainer`" in change.bot_comments[0].body
 
 
-@one_forge
+@on_gitlab
 async def test_a_run_shows_no_secret_of_a_patch_that_was_dropped_for_one(world, site):
     world.will_repair({"total.sh": f"KEY={world.model.key}\n"}, times=2)
     await world.open_change({"total.sh": BUGGY})
@@ -125,7 +122,7 @@ async def test_a_run_is_stopped_in_mid_turn_and_retried(world, site):
     assert (await writer.post(f"/runs/{again['id']}/retry"))[0] == 409
 
 
-@one_forge
+@on_gitlab
 async def test_a_stuck_pipeline_is_advanced_to_its_gate_and_an_abandoned_one_is_started_again(world, site):
     will(world.model, "plan")
     robot = await site.token()
@@ -146,7 +143,7 @@ async def test_a_stuck_pipeline_is_advanced_to_its_gate_and_an_abandoned_one_is_
     assert (pipeline["status"], pipeline["request"]) == ("blocked", REQUEST)
 
 
-@one_forge
+@on_gitlab
 async def test_a_repeated_request_acts_once_and_of_two_decisions_one_counts(world, site):
     will_do(world.model, ["plan", "test"])
     robot = await site.token()
@@ -165,7 +162,7 @@ async def test_a_repeated_request_acts_once_and_of_two_decisions_one_counts(worl
     assert sorted(status for status, _ in answers) == [200, 409]
 
 
-@one_forge
+@on_gitlab
 async def test_an_order_waits_for_a_worker(world, site, monkeypatch):
     monkeypatch.setattr("bot.web.orders.PATIENCE_SECONDS", 0)
     will(world.model, "plan")
@@ -187,7 +184,7 @@ async def test_an_order_waits_for_a_worker(world, site, monkeypatch):
     assert (await (await site.sign_in(world.author)).get(f"/orders/{placed['order']}"))[0] == 404
 
 
-@one_forge
+@on_gitlab
 async def test_a_decision_is_answered_truly_when_its_worker_dies_after_sending_it(world, site, monkeypatch):
     will_do(world.model, ["plan", "test"])
     robot, sent = await site.token(), asyncio.Event()
@@ -229,7 +226,7 @@ async def test_a_token_keeps_to_its_scopes_and_repositories(world, site):
     assert "not served" in (await starter.post(f"/pipelines/{id}/abandon"))[1]["error"]["message"]
 
 
-@one_forge
+@on_gitlab
 async def test_a_writer_edits_the_memory_and_reads_a_broken_configuration(world, site):
     await world.project(path="acme/till", config="ci: {fix: maybe}\n")
     writer, place = await site.sign_in(world.maintainer), {"repository": "acme/till"}
@@ -246,7 +243,7 @@ async def test_a_writer_edits_the_memory_and_reads_a_broken_configuration(world,
     assert (await writer.post("/pipelines", **place, request="Go"))[0] == 409
 
 
-@one_forge
+@on_gitlab
 async def test_adding_our_account_to_a_project_does_not_let_a_stranger_spend_the_budget(world, site):
     await world.restart(public_url=world.url, gitlab__enrol='["acme"]')
     world.forge.send_webhooks_to(None)
@@ -262,7 +259,7 @@ async def test_adding_our_account_to_a_project_does_not_let_a_stranger_spend_the
     await started(world, await site.sign_in(world.maintainer))
 
 
-@one_forge
+@on_gitlab
 async def test_our_own_secrets_are_not_stored_and_an_answer_is_only_for_the_token_that_asked(world, site):
     key = "plain-words-that-open-the-model"
     await world.restart(agent__api_key=key, limits__attempts="2")

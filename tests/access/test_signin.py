@@ -6,9 +6,8 @@ from yarl import URL
 from bot.web.access.attempts import MAX_FAILURES
 from bot.web.access.guard import local_path
 from tests.access.visitors import dashboard
+from tests.marks import on_github, on_gitlab
 from tests.stages.scripts import REQUEST, will
-
-one_forge = pytest.mark.parametrize("world", ["github"], indirect=True)
 
 
 async def paths(visitor):
@@ -72,14 +71,14 @@ async def test_every_page_of_repositories_is_read(world, site, monkeypatch):
 
 
 @pytest.mark.forge_options(prefix="/gitlab")
-@pytest.mark.parametrize("world", ["gitlab"], indirect=True)
+@on_gitlab
 async def test_a_guest_of_a_gitlab_under_a_prefix_signs_in_and_sees_no_code(world, site):
     world.repo.grant(world.outsider, "read")
 
     assert await paths(await site.sign_in(world.outsider)) == []
 
 
-@one_forge
+@on_github
 async def test_while_the_forge_is_down_old_rights_are_not_relied_on(world, site):
     person = await site.sign_in(world.maintainer)
     await world.advance(301)
@@ -105,7 +104,7 @@ async def test_a_callback_counts_only_in_the_browser_and_with_the_verifier_that_
     assert (cookie["httponly"], cookie["samesite"]) == (True, "Lax")
 
 
-@one_forge
+@on_github
 async def test_redis_holds_no_session_token_or_forge_token(world, site):
     person = await site.sign_in(world.maintainer)
     secrets = [person.cookie, await site.secret(by=person), *world.forge.tokens]
@@ -118,7 +117,7 @@ async def test_redis_holds_no_session_token_or_forge_token(world, site):
     assert [secret for secret in secrets if secret in stored] == []
 
 
-@one_forge
+@on_github
 async def test_a_wrong_client_secret_names_the_setting(world):
     async with dashboard(world, dashboard__github__client_secret="wrong") as site:
         visitor = await site.stranger()
@@ -126,7 +125,7 @@ async def test_a_wrong_client_secret_names_the_setting(world):
             assert "PIPELINE_WORKER_DASHBOARD__GITHUB__CLIENT_ID" in await response.text()
 
 
-@one_forge
+@on_github
 async def test_behind_https_the_callback_is_public_and_cookies_are_secure(world):
     async with dashboard(world, public_url="https://bot.example.com/") as site:
         visitor = await site.stranger()

@@ -9,13 +9,12 @@ import pytest
 
 from bot.cli.transcript import transcript
 from pipeline_worker.errors import NeedsPerson
+from tests.marks import on_github, on_gitlab
 from tests.sandbox.index import PASSWORD
 from tests.sandbox.test_confinement import Sleepers, program
 from tests.world import BUGGY, FIXED
 
 RED = {"total.sh": BUGGY}
-on_github = pytest.mark.parametrize("world", ["github"], indirect=True)
-on_gitlab = pytest.mark.parametrize("world", ["gitlab"], indirect=True)
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """`@pipeline-worker update` and `merge`."""
 
-import pytest
-
+from tests.marks import on_gitlab
 from tests.world import BUGGY, GOOD
 
 RESOLVE = "conflict markers"
@@ -54,7 +53,7 @@ async def test_leftover_markers_are_never_pushed(world):
     assert "could not resolve the conflicts" in change.bot_comments[0].body
 
 
-@pytest.mark.parametrize("world", ["gitlab"], indirect=True)
+@on_gitlab
 async def test_where_a_merge_could_not_be_signed_no_conflict_is_worked_on(world):
     await world.project(config="commit: {signed: always}")
     change = await conflicting(world)

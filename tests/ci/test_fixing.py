@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from pipeline_worker.simulator.forges import JobSpec
+from tests.marks import on_github, on_gitlab
 from tests.world import BUGGY, CHECKS, FIXED, JOBS, until
 
 RED = {"total.sh": BUGGY}
@@ -128,7 +129,7 @@ async def test_optional_and_ignored_jobs_are_left_alone(world):
     assert "No job that counts has failed" in await world.journal(change)
 
 
-@pytest.mark.parametrize("world", ["gitlab"], indirect=True)
+@on_gitlab
 async def test_a_patch_that_keeps_a_passing_check_from_running_is_not_pushed(world):
     checks = CHECKS.replace("]", ", {name: build, run: sh build.sh}]")
     await world.project({"build.sh": "echo built\n"}, checks=checks)
@@ -140,7 +141,7 @@ async def test_a_patch_that_keeps_a_passing_check_from_running_is_not_pushed(wor
     assert await change.read("build.sh") == "echo built\n"
 
 
-@pytest.mark.parametrize("world", ["github"], indirect=True)
+@on_github
 async def test_continue_renews_the_attempts_and_remembers_what_they_tried(world):
     await world.project(config="ci: {attempts: 1}")
     world.will_repair(STILL_WRONG, answer={"summary": "multiply"}, times=2)

@@ -2,8 +2,7 @@
 
 import asyncio
 
-import pytest
-
+from tests.marks import on_github, on_gitlab
 from tests.world import BUGGY, FIXED, TEST
 
 RED = {"total.sh": BUGGY}
@@ -131,7 +130,7 @@ async def test_a_patch_to_cis_own_definition_is_explained_before_any_push(world)
     ].body
 
 
-@pytest.mark.parametrize("world", ["gitlab"], indirect=True)
+@on_gitlab
 async def test_a_newer_request_withdraws_the_patch_on_show_and_keeps_the_comment(world):
     await world.project(config="ci: {fix: suggest}")
     change = await world.open_change(RED, draft=True)
@@ -146,7 +145,7 @@ async def test_a_newer_request_withdraws_the_patch_on_show_and_keeps_the_comment
     assert "I found no fix" in change.bot_comments[0].body
 
 
-@pytest.mark.parametrize("world", ["github"], indirect=True)
+@on_github
 async def test_a_patch_that_cannot_be_read_in_full_cannot_be_applied(world):
     await world.project(config="ci: {fix: suggest}")
     world.will_repair({"total.sh": FIXED, "table.txt": "a row of the table\n" * 3000})

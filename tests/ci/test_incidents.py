@@ -1,9 +1,8 @@
 """One cause, one repair."""
 
-import pytest
-
 from pipeline_worker.simulator.forges import JobSpec
 from pipeline_worker.simulator.happenings import PipelineChanged
+from tests.marks import on_github, on_gitlab
 from tests.world import BUGGY, FIXED, GOOD, JOBS, TEST
 
 NOTE = {"README.md": "Hello\n"}
@@ -169,7 +168,7 @@ async def test_changes_hear_when_a_person_has_mended_the_target(world):
     assert "`main` is green now" in change.bot_comments[0].body
 
 
-@pytest.mark.parametrize("world", ["github"], indirect=True)
+@on_github
 async def test_a_change_to_the_dependencies_is_not_blamed_on_its_target_and_a_pin_can_be_pushed(world):
     install = 'cp requirements.txt "$HOME/installed"'
     test = 'grep -q 1.0 "$HOME/installed" || { echo "error: lib has no function total"; exit 1; }'
@@ -197,7 +196,7 @@ async def test_a_tall_stack_points_to_its_lowest_change_by_ci_alone(world):
     assert f"{lowest.number}, below this one in the stack" in top.bot_comments[0].body
 
 
-@pytest.mark.parametrize("world", ["gitlab"], indirect=True)
+@on_gitlab
 async def test_a_train_is_known_by_its_pipelines_event_alone(world):
     repo = await world.project()
     repo.protect("main", queue=True)

@@ -3,6 +3,7 @@
 import pytest
 
 from pipeline_worker.simulator.forges import Annotation, JobSpec
+from tests.marks import on_gitlab
 from tests.world import JOBS
 
 NETWORK = (1, "curl: (56) Recv failure: Connection reset by peer\n")
@@ -124,7 +125,7 @@ async def test_a_rerun_that_does_not_happen_is_left_to_a_person_and_costs_nothin
     assert world.model.turns == []
 
 
-@pytest.mark.parametrize("world", ["gitlab"], indirect=True)
+@on_gitlab
 async def test_continue_spends_nothing_once_ci_has_passed(world):
     await world.project(jobs={"build": results((1, "error: NOTES.md is missing\n"))})
     world.model.will_fail(401, 1)

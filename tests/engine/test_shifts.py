@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from pipeline_worker.engine.run import Output
 from pipeline_worker.model import Change, Repo, User
 from pipeline_worker.store.lane import Lane, Signal, Subject
+from tests.marks import on_gitlab
 from tests.world import BUGGY
 from workers.catalogue import bundled
 from workers.queue.inbox import Inbox
@@ -14,7 +15,6 @@ from workers.routing.situation import subject_for
 from workers.values import Seen, Stopped
 
 RED = {"total.sh": BUGGY}
-one_forge = pytest.mark.parametrize("world", ["gitlab"], indirect=True)
 
 
 async def subject_of(world, change):
@@ -43,7 +43,7 @@ def test_stop_holds_back_work_that_was_routed_before_it_was_obeyed_but_no_tidyin
     assert bool(lane.runs) == starts
 
 
-@one_forge
+@on_gitlab
 async def test_a_signal_that_cannot_be_obeyed_is_explained_and_does_not_block_its_lane(world):
     change = await world.open_change()
     await world.services.lanes.send([Signal("start", await subject_of(world, change), 0, workflow="gone")])
@@ -55,7 +55,7 @@ async def test_a_signal_that_cannot_be_obeyed_is_explained_and_does_not_block_it
     world.logs[:] = [entry for entry in world.logs if entry["event"] != "could not obey a signal"]
 
 
-@one_forge
+@on_gitlab
 async def test_a_run_from_before_an_upgrade_that_cannot_go_on_says_so_and_frees_its_change(world):
     change = await world.fix_waiting_for_ci()
     subject = await subject_of(world, change)
@@ -72,7 +72,7 @@ async def test_a_run_from_before_an_upgrade_that_cannot_go_on_says_so_and_frees_
     assert (await world.services.lanes.peek(subject)).runs == []
 
 
-@one_forge
+@on_gitlab
 async def test_a_late_word_on_superseded_work_never_covers_the_newer_status(world):
     change = await world.fix_waiting_for_ci()
     world.forge.fail("PUT .*/notes/", 503, times=4)
@@ -96,7 +96,7 @@ async def is_resting(world):
     return not world.forge.busy and await world.services.lanes.is_idle(0)
 
 
-@one_forge
+@on_gitlab
 async def test_a_comment_that_the_forge_refuses_is_on_record(world):
     world.will_repair()
     world.forge.fail("comment", 403, times=9)

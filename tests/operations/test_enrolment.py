@@ -2,18 +2,14 @@
 
 import asyncio
 
-import pytest
-
 from pipeline_worker.simulator.github.admin import set_installed
 from pipeline_worker.store.runs import RunQuery
+from tests.marks import on_github, on_gitlab
 from tests.web.deliveries import SIGNING_TOKEN
 from tests.world import BUGGY
 from workers.upkeep.chores import clear_removed
 from workers.upkeep.doctor import examine
 from workers.upkeep.enrolment import enrol
-
-on_github = pytest.mark.parametrize("world", ["github"], indirect=True)
-on_gitlab = pytest.mark.parametrize("world", ["gitlab"], indirect=True)
 
 
 async def registered(world):

@@ -6,7 +6,6 @@ import re
 import sys
 
 import aiohttp
-import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from bot.cli.activity import _lines as activity_lines
@@ -16,11 +15,10 @@ from pipeline_worker.store.lane import Subject
 from pipeline_worker.store.records import storing_for
 from pipeline_worker.store.retention import erase_repository, prune
 from pipeline_worker.store.runs import RunQuery, RunView
+from tests.marks import on_github
 from tests.world import BUGGY
 from workers.upkeep.chores import clear_removed
 from workers.upkeep.enrolment import REMOVED
-
-on_github = pytest.mark.parametrize("world", ["github"], indirect=True)
 
 
 async def export(world, *arguments):

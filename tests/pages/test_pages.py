@@ -4,8 +4,6 @@ import asyncio
 import json
 import re
 
-import pytest
-
 from benchmarks.history import store_runs
 from bot.cli.demo import stage as demo
 from bot.cli.demo.dashboard import leave_open
@@ -13,6 +11,7 @@ from bot.web.pages import approvals, live, watcher
 from pipeline_worker.model import Repo
 from tests.ci.test_gates import CHEAT, held
 from tests.ci.test_triage import NETWORK, results
+from tests.marks import on_github
 from tests.pages.reading import fetch, newest, one_forge, read, submit
 from tests.review import scripts as review
 from tests.world import BUGGY, JOBS
@@ -172,7 +171,7 @@ async def test_traces_are_limited_in_number_and_end_with_the_session(world, site
     assert [b"data" in await stream.read() for stream in streams] == [False, False]
 
 
-@pytest.mark.parametrize("world", ["github"], indirect=True)
+@on_github
 async def test_the_open_demo_prints_a_link_that_leads_to_a_waiting_gate(world, site, capsys):
     repo = await world.project(demo.PROJECT, path="acme/demo", jobs={})
     dialect = world.services.forges.open(repo.model).dialect

@@ -5,6 +5,7 @@ import pytest
 from pipeline_worker.memory import read_memory
 from pipeline_worker.stages import STAGES
 from tests.local.harness import Desk
+from tests.marks import on_github
 from tests.stages.scripts import CHECKS, CODE, FACT, REQUEST, start, will, will_do
 
 # It writes a file in every stage, and says what it was last told.
@@ -103,7 +104,7 @@ async def test_the_local_memory_is_edited_from_the_command_line(folder_desk):
     assert (listed["store"], [fact["text"] for fact in listed["facts"]]) == ("local", ["Use spaces."])
 
 
-@pytest.mark.parametrize("world", ["github"], indirect=True)
+@on_github
 async def test_with_a_redis_url_the_commands_reach_the_services_memory_and_pipelines(world, tmp_path):
     await world.project()
     (root := tmp_path / "desk").mkdir()

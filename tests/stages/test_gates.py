@@ -12,12 +12,11 @@ from pipeline_worker.stages import STAGES, inputs_for
 from pipeline_worker.store.embedded import embedded_redis
 from pipeline_worker.store.lane import Signal, Subject
 from tests.access.visitors import dashboard
+from tests.marks import on_github
 from tests.stages.scripts import CODE, approve, start, states, view, will, will_do
 from tests.world import open_world
 from workers.steps.gate import GATE_SECONDS
 from workers.values import Request
-
-one_forge = pytest.mark.parametrize("world", ["github"], indirect=True)
 
 
 async def test_neither_an_outsider_nor_continue_nor_a_week_passes_a_gate(world):
@@ -55,7 +54,7 @@ async def test_an_approval_written_before_the_output_was_shown_does_not_count(wo
     assert (await states(world))[:2] == ["waiting", "pending"]
 
 
-@one_forge
+@on_github
 async def test_a_decision_on_work_without_a_thread_binds_to_one_attempt(world):
     await world.project()
     will_do(world.model, ["plan", "plan", "test"])
@@ -79,7 +78,7 @@ async def test_a_decision_on_work_without_a_thread_binds_to_one_attempt(world):
     assert (await states(world))[:2] == ["done", "waiting"]
 
 
-@one_forge
+@on_github
 async def test_a_patch_too_large_for_a_comment_is_named_by_its_digest(world):
     await world.restart(public_url="https://bot.example.com")
     world.model.will(answer={"report": "word " * 11_000})
@@ -98,7 +97,7 @@ async def test_a_patch_too_large_for_a_comment_is_named_by_its_digest(world):
     assert hashlib.sha256(patch).hexdigest() in gate
 
 
-@one_forge
+@on_github
 async def test_a_held_patch_too_large_for_a_comment_is_kept_and_decided_in_the_dashboard(world):
     will_do(world.model, [stage for stage in STAGES if stage != "verify"])
     will(world.model, "verify", {"data.txt": "a line\n" * 9000, "CODEOWNERS": "* @author\n"})
@@ -123,7 +122,7 @@ async def test_a_held_patch_too_large_for_a_comment_is_kept_and_decided_in_the_d
     assert await world.repo.changes[0].read("total.sh") == CODE
 
 
-@one_forge
+@on_github
 async def test_our_own_secret_reaches_no_page_and_a_later_stage_can_take_it_out(world):
     secret = world.model.key
     will_do(world.model, ["plan", "review", "verify", "improve"])

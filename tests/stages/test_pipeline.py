@@ -6,9 +6,8 @@ import pytest
 
 from pipeline_worker.memory import read_memory
 from pipeline_worker.stages import READ_ONLY, STAGES
+from tests.marks import on_gitlab
 from tests.stages.scripts import CHECKS, CODE, FACT, REQUEST, approve, start, states, view, will, will_do
-
-one_forge = pytest.mark.parametrize("world", ["gitlab"], indirect=True)
 
 
 async def test_seven_approved_stages_end_in_a_change(world):
@@ -88,7 +87,7 @@ async def test_abandon_marks_the_rest_skipped(world):
     assert list(world.repo.branches) == ["main"]
 
 
-@one_forge
+@on_gitlab
 async def test_verify_shows_what_we_saw_and_a_failing_check_makes_a_draft(world):
     will_do(world.model, ["plan", "test", "review", "remember", "improve"])
     will(world.model, "implement", {})
@@ -107,7 +106,7 @@ async def test_verify_shows_what_we_saw_and_a_failing_check_makes_a_draft(world)
     assert "a check fails" in world.bot_comments(issue)[-1]
 
 
-@one_forge
+@on_gitlab
 async def test_a_script_that_writes_in_every_stage_changes_nothing_in_those_that_only_read(world):
     script = 'cat >/dev/null; echo x > "by-$AGENT_ACCESS-$$"; printf "Done.\\n- Use tabs.\\n"'
     await world.project(checks=CHECKS)
@@ -129,7 +128,7 @@ async def test_a_script_that_writes_in_every_stage_changes_nothing_in_those_that
     ]
 
 
-@one_forge
+@on_gitlab
 async def test_a_dependency_is_installed_once_the_stage_that_adds_it_is_approved(world):
     await world.project(
         {"requirements.txt": "\n"},
@@ -148,7 +147,7 @@ async def test_a_dependency_is_installed_once_the_stage_that_adds_it_is_approved
     assert "` passed." in implement
 
 
-@one_forge
+@on_gitlab
 async def test_a_stage_that_fails_says_why_and_continue_tries_it_again(world):
     world.model.will_fail(401)
     will(world.model, "plan")
@@ -188,7 +187,7 @@ async def test_a_launch_builds_on_nothing_and_waits_for_a_person_to_push_the_fir
     assert (await view(world)).kind == "launch"
 
 
-@one_forge
+@on_gitlab
 async def test_the_sandbox_refuses_a_write_in_a_stage_that_only_reads(world, need):
     need("bwrap")
     script = "cat >/dev/null; if touch made.txt; then echo It let me.; else echo It refused.; fi"
@@ -201,7 +200,7 @@ async def test_the_sandbox_refuses_a_write_in_a_stage_that_only_reads(world, nee
         assert stage.output.endswith("It refused." if stage.read_only else "It let me.")
 
 
-@one_forge
+@on_gitlab
 @pytest.mark.parametrize("setting", [{"shadow": "true"}, {"sandbox__mode": "no-execution"}], ids=str)
 async def test_a_pipeline_in_a_restricted_mode_claims_only_what_happened(world, setting):
     world.sandboxed = "shadow" not in setting

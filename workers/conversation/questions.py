@@ -23,17 +23,22 @@ class Reply(BaseModel):
     answer: str = Field("", description="Your answer, in Markdown.")
 
 
+async def record_section(context: Context) -> str:
+    """What `why` would list, so that the agent can answer for what we did."""
+    record = why(await context.services.journal.about(context.subject))
+    return section("Your own record", cut_middle(record, MAX_RECORD_CHARS))
+
+
 @action("answer-question", slow=True)
 async def answer_question(context: Context, arguments: Arguments) -> Done:
     """Has an agent answer the request from the code, changing nothing."""
     request, us = context.need(Request), (await context.forge.identity()).user
     threads, diff = await asyncio.gather(context.forge.threads(context.change.number), diff_section(context))
     thread = request.comment and thread_holding(threads, request.comment)
-    record = why(await context.services.journal.about(context.subject))
     prompt = paragraphs(
         describe_change(context),
         diff,
-        section("Your own record", cut_middle(record, MAX_RECORD_CHARS)),
+        await record_section(context),
         thread_section("The thread that it was asked in", public(thread), us) if thread else "",
         f"## The maintainer's question\n\n{request.text}",
     )

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from pipeline_worker.agents.prompts import cut_middle, paragraphs
+from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.agents.roster import Choice
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.model import Value
@@ -13,7 +13,7 @@ from workers.issues.display import enter
 from workers.issues.lifecycle import free_branch
 from workers.issues.reading import material, number_of
 from workers.issues.values import IssueChange, IssueText, Spoken
-from workers.steps.agent import MAX_DIFF_CHARS, prompt_file, section, take_turn
+from workers.steps.agent import patch_section, prompt_file, take_turn
 from workers.steps.checkout import current_commit
 from workers.steps.drafts import make_draft
 from workers.steps.propose import Proposal
@@ -99,10 +99,8 @@ async def document_change(context: Context, arguments: Arguments) -> Done:
         return Done("unchanged")
     await enter(context, "documenting")
     clone, tip = await context.code.clone(), current_commit(context)
-    patch = (await clone.patch(await context.code.base(), tip)).decode(errors="replace")
-    prompt = paragraphs(
-        context.need(ReviewRules).goal, section("The change", cut_middle(patch, MAX_DIFF_CHARS))
-    )
+    patch = await clone.patch(await context.code.base(), tip)
+    prompt = paragraphs(context.need(ReviewRules).goal, patch_section("The change", patch))
     result = await take_turn(
         context,
         "implement",

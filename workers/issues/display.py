@@ -11,7 +11,7 @@ from workers.context import Context
 from workers.issues import messages
 from workers.issues.reading import current_issue, number_of, tell_relatives
 from workers.issues.values import IssueChange, IssueText, SplitInto, Stage, StageName, TakenOver, label_of
-from workers.steps.quota import Hold, people_to_call
+from workers.steps.holds import Hold, people_to_call
 from workers.steps.report import footer, standing, tell_in_comment, tell_in_status_comment
 from workers.values import Hushed
 

@@ -18,7 +18,7 @@ from workers.issues.display import set_stage, show_status
 from workers.issues.messages import numbers
 from workers.issues.reading import kept, material, note_of, number_of, relative, tell_relatives, waiting
 from workers.issues.values import Child, IssueText, Origin, SplitInto, Stage
-from workers.steps.quota import Hold, hold, this_visit
+from workers.steps.holds import Hold, hold, this_visit
 from workers.steps.report import counted
 from workers.values import Request
 

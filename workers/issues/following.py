@@ -21,7 +21,8 @@ from workers.issues.reading import kept, next_look, waiting
 from workers.issues.values import IssueChange, StageName
 from workers.routing.commands import COURTESY, GREETING
 from workers.runs import active_runs
-from workers.steps.quota import Hold, hold, spend_turn
+from workers.steps.holds import Hold, hold
+from workers.steps.quota import spend_turn
 from workers.steps.report import counted
 from workers.steps.threads import answer_key, our_keys, substance, trusted_part
 from workers.values import Request, Stopped

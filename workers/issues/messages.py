@@ -7,7 +7,7 @@ from pipeline_worker.forge.protocol import Dialect
 from pipeline_worker.model import Change
 from pipeline_worker.text.markdown import code, prose
 from workers.issues.values import IssueChange, SplitInto, StageName
-from workers.steps.quota import Hold
+from workers.steps.holds import Hold
 
 EDITED = (
     "The issue was edited between the request and my reading it, so nothing has run. "

@@ -17,8 +17,8 @@ from workers.issues.reading import kept, next_look, number_of
 from workers.issues.values import CONCLUDE, IssueChange, IssueText
 from workers.runs import active_runs
 from workers.steps.checks import project_checks
+from workers.steps.holds import Hold, hold, this_visit
 from workers.steps.propose import Opened, ProposalArguments, open_change
-from workers.steps.quota import Hold, hold, this_visit
 from workers.steps.report import counted
 from workers.tasks.messages import evidence_text, review_text
 from workers.tasks.reviewing import change_under_review

@@ -4,22 +4,21 @@ import re
 
 from pydantic import BaseModel, Field
 
-from pipeline_worker.agents.prompts import cut_middle, paragraphs
+from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.action import Arguments, Done, Wait, action
 from pipeline_worker.errors import NeedsPerson
 from pipeline_worker.model import has_label
 from pipeline_worker.standing import Consent, Result, Status
 from pipeline_worker.text.markdown import prose
 from workers.context import Context
-from workers.conversation.questions import MAX_ANSWER_CHARS, MAX_RECORD_CHARS, Reply
+from workers.conversation.questions import MAX_ANSWER_CHARS, Reply, record_section
 from workers.issues import messages
 from workers.issues.decomposing import said_key
 from workers.issues.display import call_people, set_stage
 from workers.issues.lifecycle import free_branch, plan_path, retire
 from workers.issues.reading import current_issue, material, number_of, unheard, waiting
 from workers.issues.values import CONCLUDE, AgreedPlan, IssueChange, IssueText, Spoken
-from workers.routing.messages import why
-from workers.steps.agent import prompt_file, section, take_turn
+from workers.steps.agent import prompt_file, take_turn
 from workers.steps.drafts import make_draft
 from workers.steps.gate import ask
 from workers.steps.propose import Opened, Proposal
@@ -51,9 +50,8 @@ def _spoken(words: str) -> str:
 async def answer_issue(context: Context, arguments: Arguments) -> Done:
     """Has an agent answer from the code and the conversation, changing nothing."""
     (text, heard), request = await material(context), context.request
-    record = why(await context.services.journal.about(context.subject))
     asked = request and request.verb == "ask" and f"## The maintainer's question\n\n{request.text}"
-    prompt = paragraphs(text, section("Your own record", cut_middle(record, MAX_RECORD_CHARS)), asked or "")
+    prompt = paragraphs(text, await record_section(context), asked or "")
     instructions = prompt_file("workers.issues", "answer")
     result = await take_turn(context, "decompose", "read", Reply, instructions=instructions, prompt=prompt)
     words = _spoken(result.answer.answer if result.answer else result.text)

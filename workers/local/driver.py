@@ -19,10 +19,10 @@ from pipeline_worker.store.runs import RunView
 from workers.catalogue import Catalogue
 from workers.context import Context, subject_of
 from workers.local.claims import GLANCE_SECONDS, Claims
-from workers.local.forges import Overlay
 from workers.local.outcome import Gate, gate_of, hands_over
 from workers.local.progress import BEGAN, Listener, Tracker
 from workers.local.values import Family, Started
+from workers.overlay import Overlay
 from workers.queue.shift import Shift
 from workers.services import Services
 from workers.values import Hushed

@@ -15,6 +15,7 @@ from pipeline_worker.forge.protocol import Dialect, Forge
 from pipeline_worker.model import Branch, Identity, Repo, User
 from pipeline_worker.yamlfile import MAX_BYTES
 from workers.local.place import Place
+from workers.overlay import Overlay
 
 NO_FORGE = (
     "This step needs a forge, and the run works in a folder without one. Take the step out, "
@@ -26,16 +27,6 @@ def system_user() -> User:
     with suppress(KeyError, OSError):
         return User(0, getpass.getuser())
     return User(0, "you")
-
-
-class Overlay:
-    """Stands in for an object, and is that object in all that it does not define."""
-
-    def __init__(self, inner: object) -> None:
-        self._inner: Any = inner
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._inner, name)
 
 
 class _Signing(Overlay):

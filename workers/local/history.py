@@ -37,10 +37,15 @@ def home_of(settings: Settings, url: str) -> Path:
 
 
 def branches_of(run: Run) -> list[str]:
-    """The names that people know it by. The last is the one to show."""
+    """The names that people know it by."""
     subject, started = run.all(Subject)[0], run.latest(Started)
     first = (started.branch if started else "") if subject.apart else subject.branch
     return [name for name in (first, *(one.name for one in run.all(OnBranch))) if name]
+
+
+def branch_of(run: Run) -> str:
+    """The one to show, if it has any."""
+    return next(reversed(branches_of(run)), "")
 
 
 def command_of(run: Run) -> str:

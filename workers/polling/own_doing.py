@@ -4,7 +4,7 @@ What we write has a marker. Labels and commits can have none, so each is put on 
 """
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
 from msgspec.structs import replace
 
@@ -14,6 +14,7 @@ from pipeline_worker.forge.polling.cursor import topic_key
 from pipeline_worker.forge.protocol import Forge
 from pipeline_worker.model import Issue, Value
 from pipeline_worker.store.records import DAY, Records
+from workers.overlay import Overlay
 
 if TYPE_CHECKING:
     from workers.repository import Repository
@@ -47,12 +48,10 @@ def noting_labels(forge: Forge, records: Records) -> Forge:
     return cast(Forge, _NotingLabels(forge, records))
 
 
-class _NotingLabels:
+class _NotingLabels(Overlay):
     def __init__(self, forge: Forge, records: Records) -> None:
+        super().__init__(forge)
         self._forge, self._records = forge, records
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._forge, name)
 
     async def open_issue(self, title: str, description: str, labels: Collection[str] = ()) -> Issue:
         if (await self._forge.identity()).user.bot:

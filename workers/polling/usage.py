@@ -8,7 +8,7 @@ from pipeline_worker.agents.programs.limits import UsageSpent
 from pipeline_worker.errors import NotNow, Problem
 from pipeline_worker.text.markdown import code
 from workers.context import Context
-from workers.steps.quota import people_to_call
+from workers.steps.holds import people_to_call
 
 MARGIN_SECONDS = 60
 """Programs round the time that they name."""

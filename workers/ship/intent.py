@@ -17,7 +17,7 @@ from pipeline_worker.git.diff import FileDiff
 from pipeline_worker.git.repository import branch_ref
 from pipeline_worker.settings.section import AnyCase
 from pipeline_worker.standing import Title
-from pipeline_worker.text.markdown import bullets, code, prose
+from pipeline_worker.text.markdown import bullets, code, inline, prose
 from pipeline_worker.text.outgoing import plain
 from workers.context import Context
 from workers.ship.home import home_of
@@ -152,4 +152,4 @@ def _description(reading: Reading, files: Sequence[FileDiff], ticket: str) -> st
 
 
 def _line(text: str) -> str:
-    return prose(" ".join(text.split()), 300)
+    return inline(text, 300)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from pipeline_worker.settings import Settings
-from pipeline_worker.settings.merging import merged
+from pipeline_worker.settings.merging import merged, nested
 from pipeline_worker.settings.repository import RepoConfig
 
 EVERY_REPOSITORY = "**"
@@ -21,10 +21,7 @@ def with_preferences(settings: Settings) -> Settings:
     # Who asks for a review and who approves are one person here, so there is no independence to ask for.
     layer: dict[str, Any] = {"review": {"approve": "always"}}
     for name in REPOSITORY_KEYS.keys() & local.model_fields_set:
-        value = getattr(local, name)
-        for key in reversed(REPOSITORY_KEYS[name]):
-            value = {key: value}
-        layer = merged(layer, value)
+        layer = merged(layer, nested(REPOSITORY_KEYS[name], getattr(local, name)))
     if earlier := settings.repositories.defaults.get(EVERY_REPOSITORY):
         layer = merged(layer, earlier.model_dump(exclude_unset=True))
     defaults = {EVERY_REPOSITORY: RepoConfig(), **settings.repositories.defaults}

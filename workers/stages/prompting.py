@@ -1,12 +1,12 @@
 """What a stage's agent is told."""
 
-from pipeline_worker.agents.prompts import cut_middle, paragraphs
+from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.stages import STAGES, Produced, Stage, StageRuling, Work
 from pipeline_worker.text.secrets import redact
 from workers.context import Context
 from workers.stages.evidence import checks_of_work
 from workers.stages.values import approved_results
-from workers.steps.agent import MAX_DIFF_CHARS, prompt_file, section
+from workers.steps.agent import patch_section, prompt_file, section
 
 
 def instructions_for(context: Context, stage: Stage) -> str:
@@ -28,7 +28,7 @@ async def material_for(context: Context, stage: Stage) -> str:
         f"Do the {stage} stage now.",
         section("The issue where it was asked for", context.need(Work).background),
         *(section(f"The approved result of {one.stage}", one.text) for one in approved_results(context)),
-        await _patch_section(context, "The work so far", context.draft.patch if context.draft else ""),
+        await _stored_patch_section(context, "The work so far", context.draft.patch if context.draft else ""),
         section("The project's checks", "\n".join(check.command for check in checks)),
         await _sent_back(context, stage),
     )
@@ -43,13 +43,13 @@ async def _sent_back(context: Context, stage: Stage) -> str:
         last = context.need(Produced)
         parts += [
             section(f"Attempt {last.attempt}, which was sent back", last.text),
-            await _patch_section(context, "Its patch, which has been undone", last.patch),
+            await _stored_patch_section(context, "Its patch, which has been undone", last.patch),
             "## A maintainer's instructions: why this stage was sent back",
             *(f"Attempt {one.attempt}: {one.reason}" for one in own),
         ]
     return paragraphs(*parts)
 
 
-async def _patch_section(context: Context, title: str, key: str) -> str:
+async def _stored_patch_section(context: Context, title: str, key: str) -> str:
     patch = await context.services.records.blob(key) if key else b""
-    return section(title, cut_middle(patch.decode(errors="replace"), MAX_DIFF_CHARS))
+    return patch_section(title, patch)

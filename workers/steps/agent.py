@@ -60,6 +60,10 @@ def section(title: str, material: str) -> str:
     return f"## {title}\n\n{fenced(material)}" if material.strip() else ""
 
 
+def patch_section(title: str, patch: bytes) -> str:
+    return section(title, cut_middle(patch.decode(errors="replace"), MAX_DIFF_CHARS))
+
+
 def describe_change(context: Context) -> str:
     if context.subject.number is None:
         return ""
@@ -70,7 +74,7 @@ def describe_change(context: Context) -> str:
 
 async def diff_section(context: Context) -> str:
     patch = await (await context.code.clone()).patch(await context.code.base(), context.head)
-    return section("The change's diff", cut_middle(patch.decode(errors="replace"), MAX_DIFF_CHARS))
+    return patch_section("The change's diff", patch)
 
 
 def instructions_section(context: Context) -> str:

@@ -5,14 +5,14 @@ from typing import Literal
 from msgspec.structs import replace
 from pydantic import BaseModel, Field
 
-from pipeline_worker.agents.prompts import cut_middle, paragraphs
+from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.settings.agents import Role
 from pipeline_worker.text.secrets import redact
 from workers.context import Context
 from workers.review.findings import Finding
 from workers.review.hunks import visible
-from workers.steps.agent import MAX_DIFF_CHARS, prompt_file, section, take_turn
+from workers.steps.agent import patch_section, prompt_file, section, take_turn
 from workers.steps.checkout import current_commit
 from workers.steps.drafts import draft_from_checkout, last_words
 from workers.steps.report import counted
@@ -43,7 +43,7 @@ async def fix_blockers(context: Context, arguments: Arguments) -> Done:
         *(_blocker_section(number, one) for number, one in enumerate(loop.remaining, 1)),
         section("What the change is meant to do", rules.goal),
         section("Commands that must pass", "\n".join(rules.verify or ())),
-        section("The change so far", cut_middle(patch.decode(errors="replace"), MAX_DIFF_CHARS)),
+        patch_section("The change so far", patch),
     )
     instructions = prompt_file("workers.tasks", "fix-blockers")
     role: Role = "implement" if context.subject.apart else "fix"

@@ -15,7 +15,7 @@ from pipeline_worker.errors import Problem
 from pipeline_worker.stages import pipeline_of
 from pipeline_worker.standing import Result, Status, Title
 from workers.context import subject_of
-from workers.local.history import branches_of, command_of
+from workers.local.history import branch_of, command_of
 from workers.local.outcome import Outcome
 from workers.local.progress import Noted, StepBegan, StepEnded, TurnEnded, step_of, timeline
 
@@ -46,7 +46,7 @@ def summary(outcome: Outcome) -> dict[str, Any]:
         "problem": run.problem,
         "result": result.kind if result else "",
         "repository": subject.repo.path,
-        "branch": next(reversed(branches_of(run)), ""),
+        "branch": branch_of(run),
         "change": subject.number,
         "issue": subject.issue,
         "started": _time(outcome.runs[0].history[0].at),

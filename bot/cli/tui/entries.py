@@ -149,10 +149,6 @@ def value_at(values: Any, key: Key) -> Any:
     return reduce(lambda inner, part: inner.get(part) if isinstance(inner, Mapping) else None, key, values)
 
 
-def nested(key: Key, value: Any) -> dict[str, Any]:
-    return {key[0]: nested(key[1:], value) if key[1:] else value}
-
-
 def spelt(value: Any) -> str:
     match value:
         case SecretStr():

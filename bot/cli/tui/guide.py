@@ -14,10 +14,11 @@ from textual.widgets.option_list import Option
 from bot.cli.tui.editing import reason
 from bot.cli.tui.entries import spelt, value_at
 from bot.cli.tui.page import BAD, FAINT, GOOD, WARY, Page, after_typing, lines, plain, short
-from bot.cli.tui.questions import Changes, Interview, Question, flattened
+from bot.cli.tui.questions import Changes, Interview, Question
 from bot.cli.tui.survey import agent_in_force
 from pipeline_worker.errors import Problem
 from pipeline_worker.settings.load import config_path, given_values, load_settings
+from pipeline_worker.settings.merging import flattened
 from pipeline_worker.settings.save import save_settings
 from workers.local.place import Place
 

@@ -11,7 +11,7 @@ from pipeline_worker.engine.run import Run
 from pipeline_worker.errors import BadInput
 from pipeline_worker.logs import configure_logging
 from pipeline_worker.settings.imported import load_local_settings
-from workers.local.history import branches_of
+from workers.local.history import branch_of
 from workers.local.local import Local, folder_of
 from workers.local.opening import log_file, open_local
 from workers.local.outcome import Outcome
@@ -46,7 +46,7 @@ def shipping(ticket: str, target: str) -> Job:
 
 def reviewing(run: Run, *, picking: bool) -> Job:
     async def work(local: Local, person: Person) -> Outcome:
-        branch = next(reversed(branches_of(run)), "")
+        branch = branch_of(run)
         return await commands.review(local, branch=branch, pick=person.pick if picking else None)
 
     return Job("review", work)

@@ -8,7 +8,6 @@ from functools import reduce
 from pathlib import Path
 from typing import Any, cast, get_args
 
-from bot.cli.tui.entries import Key, nested
 from bot.cli.tui.page import short
 from bot.cli.tui.survey import Survey, agent_in_force, token_source
 from pipeline_worker.errors import BadInput
@@ -17,7 +16,7 @@ from pipeline_worker.settings import Settings
 from pipeline_worker.settings.agents import AgentName
 from pipeline_worker.settings.imported import import_config, json_path
 from pipeline_worker.settings.load import config_path, load_settings
-from pipeline_worker.settings.merging import merged
+from pipeline_worker.settings.merging import merged, nested
 from pipeline_worker.settings.save import revised
 from workers.local.discovery import LOGINS, TOKEN_VARIABLES, with_agent
 from workers.local.place import Place
@@ -97,11 +96,6 @@ class Interview:
 
     def _settings(self, changes: Changes) -> Settings:
         return load_settings(self._env_file, saved=revised(changes))
-
-
-def flattened(changes: Changes, above: Key = ()) -> Iterator[tuple[Key, Any]]:
-    for name, value in changes.items():
-        yield from flattened(value, (*above, name)) if isinstance(value, dict) else [((*above, name), value)]
 
 
 def _importing() -> Question:

@@ -13,14 +13,14 @@ from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
 from bot.cli.tui.editing import Editor, edit_config, reason
-from bot.cli.tui.entries import Entry, Key, entries, nested, value_at
+from bot.cli.tui.entries import Entry, Key, entries, value_at
 from bot.cli.tui.listing import Listing
 from bot.cli.tui.page import BACK, BAD, FAINT, GOOD, WARY, Notice, cell, lines, plain, short, table
 from bot.cli.tui.survey import Survey
 from pipeline_worker.errors import Problem
 from pipeline_worker.settings.imported import load_local_settings, standing_in
 from pipeline_worker.settings.load import config_path, given_values
-from pipeline_worker.settings.merging import merged
+from pipeline_worker.settings.merging import merged, nested
 from pipeline_worker.settings.save import save_settings
 
 SOURCES = {
