@@ -151,3 +151,8 @@ async def test_neither_a_report_nor_taking_a_run_up_again_leaves_a_step_open(fol
 
     assert steps.open == []
     assert isinstance(timeline(run)[-1], StepEnded)
+
+    run.step = run.workflow.steps[0].id
+    run.record("resumed", (), next_day := run.history[-1].at + 86_400)
+    run.record("done", (), next_day + 2)
+    assert timeline(run)[-1].seconds == 2

@@ -117,7 +117,9 @@ class Tracker:
 
     def _recorded(self, workflow: Workflow, record: Record, prefix: str) -> Iterator[Progress]:
         name, (step, scope, _) = prefix + record.step, _locate(workflow, record.step, prefix)
-        if record.outcome not in _REPORTS:
+        if record.outcome == "resumed":  # it bears the name of the step that was left, perhaps long ago
+            self._since[scope] = record.at
+        elif record.outcome not in _REPORTS:
             yield from self._begin(workflow, prefix, record.step, record.at * (record.outcome == BEGAN))
         for turn in (one.read(TurnTaken) for one in record.outputs if one.type == TurnTaken.__name__):
             replay = turn.replay or f"pipeline-worker transcript {self._id}"
