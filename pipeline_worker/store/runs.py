@@ -92,7 +92,8 @@ class RunIndex(Protocol):
     async def find(self, query: RunQuery, limit: int) -> list[RunView]:
         """Newest first."""
 
-    async def read(self, id: str) -> tuple[RunView, bytes] | None: ...
+    async def read(self, ids: Collection[str]) -> list[tuple[RunView, bytes]]:
+        """Those that there are, in any order."""
 
     async def remove(self, ids: Sequence[str]) -> None: ...
 
@@ -124,17 +125,26 @@ class Runs:
             await self._count(run, view)
 
     async def view(self, id: str) -> RunView | None:
-        found = await self.index.read(id)
-        return found[0] if found else None
+        return (await self.views([id])).get(id)
+
+    async def views(self, ids: Collection[str]) -> dict[str, RunView]:
+        return {view.id: view for view, _ in await self.index.read(ids)}
 
     async def get(self, id: str) -> Run | None:
-        found = await self.index.read(id)
-        if found and not found[1]:
-            lane = await self._lanes.peek(found[0].subject)
-            if live := next((run for run in lane.runs if run.id == id), None):
+        return next(iter(await self.get_many([id])), None)
+
+    async def get_many(self, ids: Sequence[str]) -> list[Run]:
+        """Those that there are, in this order."""
+        found = {view.id: await self._whole(view, whole) for view, whole in await self.index.read(ids)}
+        return [run for id in ids if (run := found.get(id))]
+
+    async def _whole(self, view: RunView, whole: bytes) -> Run | None:
+        if not whole:
+            lane = await self._lanes.peek(view.subject)
+            if live := next((run for run in lane.runs if run.id == view.id), None):
                 return live
-            found = await self.index.read(id)  # it has ended since
-        return json.decode(zlib.decompress(found[1]), type=Run) if found and found[1] else None
+            whole = b"".join(stored for _, stored in await self.index.read([view.id]))  # it has ended since
+        return json.decode(zlib.decompress(whole), type=Run) if whole else None
 
     async def repositories(self) -> list[Repo]:
         """All that are registered or have had runs, by path."""

@@ -74,8 +74,8 @@ class Stages(Struct, frozen=True):
 async def search(site: Site, viewer: Viewer, wanted: Listing) -> PipelineList:
     """List pipelines, newest first, with where each stage stands."""
     page, cards = await visible_page(site, viewer, wanted, RunQuery(workflows=[WORKFLOW])), []
-    for view in page.views:
-        if (run := await site.storage.runs.get(view.id)) and (one := _pipeline(run)):
+    for run in await site.storage.runs.get_many([view.id for view in page.views]):
+        if one := _pipeline(run):
             summaries = [StageSummary(s.name, s.state, s.words, s.attempt, s.error) for s in one.stages]
             about = (one.id, one.title, one.where, one.kind, one.status, one.stage)
             cards.append(Card(*about, summaries, one.started, one.updated))

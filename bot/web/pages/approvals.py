@@ -21,10 +21,10 @@ async def search(request: web.Request) -> web.Response:
     wanted = gates.search.parse(asked(request, "repository", "before"))
     found = await visible_page(site, viewer, wanted, RunQuery(deciding=True))
     waiting: list[tuple[RunView, gates.GateDetail, bool]] = []
-    for view in found.views:
-        if (run := await site.storage.runs.get(view.id)) and (gate := await gates.detail_of(site, run)):
+    for run in await site.storage.runs.get_many([view.id for view in found.views]):
+        if gate := await gates.detail_of(site, run):
             size = len(gate.text) + len(gate.patch or "")
-            waiting.append((view, gate, size <= room))
+            waiting.append((RunView.of(run), gate, size <= room))
             room -= size if size <= room else 0
     return await long_page(
         request,

@@ -7,7 +7,6 @@ from aiohttp import web
 from bot.web.access.guard import site_of, viewer_of
 from bot.web.pages.forms import chosen
 from bot.web.pages.render import long_page
-from pipeline_worker.store.runs import RunView
 
 LIMITS = (50, 200, 1000)
 
@@ -30,10 +29,8 @@ async def _show(
     request: web.Request, name: str, found: Collection[object], ids: Iterable[str]
 ) -> web.Response:
     site, viewer, limit = site_of(request), viewer_of(request), _limit(request)
-    runs: dict[str, RunView] = {}
-    for id in set(ids):
-        if (view := await site.storage.runs.view(id)) and viewer.sees(view.subject.repo):
-            runs[id] = view
+    views = await site.storage.runs.views(set(ids))
+    runs = {id: view for id, view in views.items() if viewer.sees(view.subject.repo)}
     more = next((one for one in LIMITS if one > limit), None) if len(found) == limit else None
     repositories = await site.repositories(viewer)
     return await long_page(request, name, found=found, runs=runs, more=more, repositories=repositories)

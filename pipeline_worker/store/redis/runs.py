@@ -93,9 +93,12 @@ class RedisIndex:
             batch.hget(_key(cursor.decode().partition("-")[2]), "view")
         return [json.decode(view, type=RunView) for view in await batch.execute() if view]
 
-    async def read(self, id: str) -> tuple[RunView, bytes] | None:
-        view, whole = await cast(Awaitable[list[bytes]], self._redis.hmget(_key(id), ["view", "whole"]))
-        return (json.decode(view, type=RunView), whole or b"") if view else None
+    async def read(self, ids: Collection[str]) -> list[tuple[RunView, bytes]]:
+        batch = self._redis.pipeline(transaction=False)
+        for id in ids:
+            batch.hmget(_key(id), ["view", "whole"])
+        rows = await batch.execute()
+        return [(json.decode(view, type=RunView), whole or b"") for view, whole in rows if view]
 
     async def remove(self, ids: Sequence[str]) -> None:
         await self._remove([ENDED, *map(_key, ids)], ids)

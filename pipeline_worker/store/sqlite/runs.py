@@ -40,9 +40,9 @@ class SqliteIndex:
         statement = f"SELECT view FROM runs WHERE {' AND '.join(conditions)} ORDER BY cursor DESC LIMIT ?"
         return [json.decode(view, type=RunView) for (view,) in self._run(statement, *values, limit)]
 
-    async def read(self, id: str) -> tuple[RunView, bytes] | None:
-        rows = self._run("SELECT view, whole FROM runs WHERE id = ?", id)
-        return (json.decode(rows[0][0], type=RunView), rows[0][1]) if rows else None
+    async def read(self, ids: Collection[str]) -> list[tuple[RunView, bytes]]:
+        rows = self._run(f"SELECT view, whole FROM runs WHERE id {AMONG}", _listed(ids))
+        return [(json.decode(view, type=RunView), whole or b"") for view, whole in rows]
 
     async def remove(self, ids: Sequence[str]) -> None:
         self._run(f"DELETE FROM runs WHERE id {AMONG}", _listed(ids))
