@@ -100,7 +100,7 @@ async def test_a_request_that_a_newer_push_cuts_short_is_paid_for_and_kept(world
     await change.push(world.author, {"total.sh": FIXED})
     await world.settle()
 
-    run = next(entry.run for entry in await world.services.journal.everything() if entry.run)
+    run = next(entry.run for entry in await world.services.journal.everything() if entry.kind == "progress")
     assert (await world.services.ledger.spent(run)).dollars > 0
     assert "It was cut short" in await transcripts()
 

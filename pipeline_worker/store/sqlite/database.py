@@ -61,10 +61,7 @@ class Database:
         if found == 0:
             self._connection.executescript(TABLES)
         elif found != FORMAT:
-            which, remedy = (
-                ("a newer", "Upgrade to read it") if found > FORMAT else ("an older", "Move it away")
-            )
-            raise NeedsPerson(f"{self.path} was written by {which} pipeline-worker. {remedy}.")
+            raise NeedsPerson(f"{self.path} was written by a newer pipeline-worker. Upgrade to read it.")
 
     def close(self) -> None:
         self._connection.close()
