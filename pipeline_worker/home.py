@@ -6,6 +6,8 @@ from pipeline_worker.errors import BadInput
 
 
 def expanded(path: Path, key: str) -> Path:
+    if str(path).startswith(("$", "%")):
+        raise BadInput(f"`{key}` starts with a variable, which is not expanded. Write ~/ for your home.")
     try:
         return path.expanduser()
     except (RuntimeError, ValueError):

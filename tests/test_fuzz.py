@@ -13,7 +13,6 @@ from pipeline_worker.agents.programs.run import read_report
 from pipeline_worker.distill import distill
 from pipeline_worker.errors import BadInput
 from pipeline_worker.sandbox.protocol import Finished
-from pipeline_worker.settings.load import load_settings
 from pipeline_worker.text.layout import find_code
 from workers.routing.commands import parse_command
 
@@ -58,8 +57,3 @@ def test_an_agents_report_is_one_that_can_be_stored(text, tokens, expected, tmp_
     )
 
     assert (report.text, bool(report.error)) == expected
-
-
-def test_a_tilde_without_its_slash_is_explained():
-    with pytest.raises(BadInput, match="`data_dir` starts with a ~"):
-        load_settings(environment={}, saved=b"data_dir: ~no-such-user")

@@ -9,7 +9,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from pipeline_worker.model import ForgeName
 from pipeline_worker.settings.agents import AgentSettings, Role
 from pipeline_worker.settings.dashboard import DashboardSettings
-from pipeline_worker.settings.forges import GitHubSettings, GitLabSettings, Token
+from pipeline_worker.settings.forges import GitHubSettings, GitLabSettings, OptionalAddress, Token
 from pipeline_worker.settings.limits import Limits, Retention, WorkerSettings
 from pipeline_worker.settings.local import LocalSettings
 from pipeline_worker.settings.polling import CatchUpSettings, PollSettings
@@ -27,7 +27,9 @@ class Settings(BaseSettings):
         default_factory=lambda: user_data_path("pipeline-worker"),
         description="The folder for stored runs, git caches, checkouts and the embedded Redis.",
     )
-    public_url: str = Field("", description="The address at which forges and browsers reach the service.")
+    public_url: OptionalAddress = Field(
+        "", description="The address at which forges and browsers reach the service."
+    )
     metrics_token: Token = Field(None, description="The bearer token that /metrics then asks for.")
     github: GitHubSettings = GitHubSettings()
     gitlab: GitLabSettings = GitLabSettings()

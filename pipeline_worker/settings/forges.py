@@ -27,10 +27,13 @@ def _trimmed(secret: SecretStr | None) -> SecretStr | None:
 def _one_word(secret: SecretStr | None) -> SecretStr | None:
     if secret and not all("!" <= character <= "~" for character in secret.get_secret_value()):
         raise ValueError("a token is one word of ASCII; copy it again")
+    if secret and secret.get_secret_value().startswith("$"):
+        raise ValueError("variables are not expanded here; give the token itself")
     return secret
 
 
 Address = Annotated[str, AfterValidator(_address)]
+OptionalAddress = Annotated[str, AfterValidator(lambda text: text and _address(text))]
 Secret = Annotated[SecretStr | None, AfterValidator(_trimmed)]
 Token = Annotated[Secret, AfterValidator(_one_word)]
 # YAML reads a bare id as a number.

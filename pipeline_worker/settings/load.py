@@ -25,6 +25,8 @@ PREFIX = "PIPELINE_WORKER_"
 VENDOR_KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
 # Kubernetes gives every pod such variables for each Service, and ours are named pipeline-worker-*.
 SERVICE_LINK = re.compile(r"\w*_(SERVICE_(HOST|PORT\w*)=|PORT_\d+_(TCP|UDP)\w*=|PORT=(tcp|udp)://)")
+INVISIBLE_START = re.compile("(?m)^[\ufeff\u200b]+")
+"""Left by pasting, or by joining two files. It would make the name another, which we would ignore."""
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,7 @@ def _read_env_file(path: Path) -> Iterator[Variable]:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise BadInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    for binding in parse_stream(io.StringIO(text, newline=None)):
+    for binding in parse_stream(io.StringIO(INVISIBLE_START.sub("", text), newline=None)):
         written, line = binding.original
         line += written.removesuffix(written.lstrip()).count("\n")
         if binding.error or (binding.key and binding.value is None):

@@ -7,6 +7,7 @@ from pydantic import Field
 from pipeline_worker.settings.agents import AgentSettings, Role
 from pipeline_worker.settings.forges import Token
 from pipeline_worker.settings.issues import IssueSettings
+from pipeline_worker.settings.patterns import FilePattern, RepositoryPattern
 from pipeline_worker.settings.review import PathSettings, ReviewSettings
 from pipeline_worker.settings.section import AnyCase, Section
 
@@ -32,7 +33,9 @@ class CheckSettings(Section):
     autofix: str = Field(
         "", description="A command that mends what it finds; `{files}` is the change's files."
     )
-    paths: list[str] = Field([], description="Run it only for changes that touch these gitignore patterns.")
+    paths: list[FilePattern] = Field(
+        [], description="Run it only for changes that touch these gitignore patterns."
+    )
 
 
 class CommitSettings(Section):
@@ -58,7 +61,9 @@ class RepoConfig(Section):
     review: ReviewSettings = ReviewSettings()
     issues: IssueSettings = IssueSettings()
     paths: list[PathSettings] = Field([], description="Settings for parts of the repository; later ones win.")
-    protected: list[str] = Field([], description="More gitignore patterns that only a person may let change.")
+    protected: list[FilePattern] = Field(
+        [], description="More gitignore patterns that only a person may let change."
+    )
     trusted_bots: list[str] = Field([], description="Logins of bots whose comments `fix` may act on.")
     commit: CommitSettings = CommitSettings()
     merge_method: Annotated[Literal["merge", "squash", "rebase"], AnyCase] = Field(
@@ -86,9 +91,9 @@ class RepoAccess(Section):
 
 
 class Repositories(Section):
-    include: list[str] = Field(
+    include: list[RepositoryPattern] = Field(
         [], description="Path patterns to serve. If empty: the App owner's, and the enrolled GitLab projects."
     )
-    exclude: list[str] = Field([], description="Path patterns never to serve.")
+    exclude: list[RepositoryPattern] = Field([], description="Path patterns never to serve.")
     defaults: dict[str, RepoConfig] = Field({}, description="Repository settings by pattern; later ones win.")
     access: dict[str, RepoAccess] = Field({}, description="Tokens and agents by pattern; later ones win.")

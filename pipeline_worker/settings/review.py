@@ -2,8 +2,9 @@
 
 from typing import Annotated, Literal, get_args
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
+from pipeline_worker.settings.patterns import FilePattern
 from pipeline_worker.settings.section import AnyCase, Section
 
 SeverityName = Literal["critical", "major", "minor"]
@@ -37,17 +38,9 @@ class ReviewSettings(Section):
 
 
 class PathSettings(Section):
-    match: list[str] = Field(description="Gitignore patterns.")
+    match: list[FilePattern] = Field(description="Gitignore patterns.")
     instructions: str = Field("", description="What an agent should know when it works on these files.")
     severity: Severity | None = Field(None, description="In place of `review.severity` for these files.")
     skip: bool | None = Field(
         None, description="Leave these files out of reviews; `false` has even lock and generated files read."
     )
-
-    @field_validator("match")
-    @classmethod
-    def _check_patterns(cls, patterns: list[str]) -> list[str]:
-        from pathspec import GitIgnoreSpec
-
-        GitIgnoreSpec.from_lines(patterns)  # its errors are ValueErrors
-        return patterns

@@ -115,7 +115,7 @@ class GitHubAdmin:
             )
             return [failure(about, f"The latest was not delivered ({attempts[0].status}). {remedy}")]
         if lost := {one.guid for one in attempts} - {one.guid for one in attempts if one.status == "OK"}:
-            remedy = "Redeliver them under Advanced in the App's settings."
+            remedy = "A running worker makes up for them, unless `catch_up.enabled` is off."
             return [warning(about, f"They arrive now, but {len(lost)} of the latest did not. {remedy}")]
         return [ok(about, f"The latest arrived at {attempts[0].delivered_at:%Y-%m-%d %H:%M} UTC.")]
 
