@@ -84,8 +84,13 @@ class Clone:
     async def tree(self, commit: str) -> str:
         if commit not in self._trees:
             git = await self.objects.having(commit)
-            self._trees[commit] = self.objects.made(await git.line("rev-parse", f"{commit}^{{tree}}"))
+            self._trees[commit] = self.made_tree(await git.line("rev-parse", f"{commit}^{{tree}}"))
         return self._trees[commit]
+
+    def made_tree(self, tree: str) -> str:
+        """Note a tree that git has just given, so that no process need ask about it."""
+        self._trees[tree] = tree
+        return self.objects.made(tree)
 
     async def files(self, commit: str) -> list[str]:
         git = await self.objects.having(commit)
@@ -171,7 +176,7 @@ class Clone:
         with _spare_index(git) as env:
             await git.run("read-tree", base, env=env)
             await git.run("update-index", "-z", "--index-info", stdin=entries, env=env)
-            return self.objects.made(await git.line("write-tree", env=env))
+            return self.made_tree(await git.line("write-tree", env=env))
 
     async def bundle(self, commit: str, known: Sequence[str]) -> bytes:
         """`commit` and its history, less what the forge already has in `known`. Empty if that is nothing."""
@@ -179,10 +184,13 @@ class Clone:
         for each in known:
             await self.objects.relating(each, commit)
         excluded = [f"^{each}" for each in known]
-        if not await git.run("rev-list", "--max-count=1", commit, *excluded):
-            return b""
         git.write(f"refs/bundled/{commit}", f"{commit}\n")
-        return await git.run("bundle", "create", "--quiet", "-", f"refs/bundled/{commit}", *excluded)
+        try:
+            return await git.run("bundle", "create", "--quiet", "-", f"refs/bundled/{commit}", *excluded)
+        except NeedsPerson:
+            if await git.run("rev-list", "--max-count=1", commit, *excluded):
+                raise
+            return b""  # git refuses to make an empty bundle
 
     async def unbundle(self, data: bytes) -> None:
         """Restore a bundle's commits, fetching those that they build on."""
@@ -213,9 +221,10 @@ class Clone:
         }
         options = [f"-p{parent}" for parent in parents]
         text = (message.replace("\0", "").rstrip() + "\n").encode(errors="replace")
-        return self.objects.made(
-            await git.line("commit-tree", *options, f"{tree}^{{tree}}", stdin=text, env=env)
-        )
+        commit = await git.line("commit-tree", *options, f"{tree}^{{tree}}", stdin=text, env=env)
+        if tree in self._trees:
+            self._trees[commit] = self._trees[tree]
+        return self.objects.made(commit)
 
     async def _merge(self, ours: str, theirs: str) -> Merged:
         git = await self.objects.having()
@@ -225,7 +234,7 @@ class Clone:
         if conflicted and not paths:
             # Some conflicts, such as a folder renamed two ways, leave no file unmerged.
             paths = re.findall(rb"([^\0]+)\0CONFLICT[^\0]*\0CONFLICT", messages) or [b"."]
-        return Merged(self.objects.made(tree.decode()), tuple(path_text(path) for path in paths))
+        return Merged(self.made_tree(tree.decode()), tuple(path_text(path) for path in paths))
 
 
 @contextmanager

@@ -122,7 +122,7 @@ class Checkout:
         async with self._lock:
             if self._made is None:
                 return await self.clone.tree(self._target)
-            return self.clone.objects.made(await self._made.files.record())
+            return self.clone.made_tree(await self._made.files.record())
 
     async def switch(self, commit_or_tree: str) -> None:
         """Make the files match a commit or tree. Ignored files and installed dependencies stay.
@@ -151,7 +151,7 @@ class Checkout:
         try:
             yield
             if keep and self._made:
-                before = self.clone.objects.made(await self._made.files.record(only=set(keep)))
+                before = self.clone.made_tree(await self._made.files.record(only=set(keep)))
         finally:
             if self._head != head:
                 await self._disown(self._target, ignored)

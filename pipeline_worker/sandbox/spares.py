@@ -5,6 +5,7 @@ A spare comes straight from the git cache and serves one job. No job's files are
 
 import asyncio
 import os
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -33,8 +34,9 @@ class Spares:
         if spare := self._ready.get(cache):
             spare.checkout.replace(job.checkout)
             spare.index.replace(job.index)
-            # Git reads again every file that is no older than its index. These are known to be unchanged.
-            os.utime(job.index)
+            # Git reads again every file that is no older than its index. These are known to be unchanged,
+            # and the job's first reset writes the index anew, with a true time. Git counts in whole seconds.
+            os.utime(job.index, (time.time() + 1,) * 2)
             self._drop(cache)
 
     def replace(self, cache: Repository, commit: str) -> None:
