@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that start-up stays quick."""
 
+import atexit
 import gc
 import sys
 
@@ -92,7 +93,9 @@ def _with_command(arguments: list[str]) -> list[str]:
 def main(arguments: list[str] | None = None) -> None:
     arguments = _with_command(sys.argv[1:] if arguments is None else arguments)
     if arguments[0] not in COMMANDS["The service"]:
-        gc.set_threshold(100_000)  # collecting while libraries load is a sixth of a short command's time
+        # Collecting while libraries load, and again at exit, is a third of a short command's time.
+        gc.set_threshold(400_000)
+        atexit.register(gc.freeze)
     try:
         application()(arguments, exit_on_error=False)
     except CycloptsError:

@@ -14,7 +14,7 @@ C = TypeVar("C")
 class Arguments(BaseModel):
     """What a step gives under `with`. Used as it is by actions that take none."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(defer_build=True, extra="forbid", frozen=True)
 
 
 class Done:

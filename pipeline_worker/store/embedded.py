@@ -14,8 +14,6 @@ from typing import TextIO
 from urllib.parse import quote
 
 import structlog
-from redis import RedisError
-from redis.asyncio import Redis
 
 from pipeline_worker.errors import BadInput, NeedsPerson
 
@@ -174,6 +172,9 @@ def _start(folder: Path, socket: Path, server_lock: TextIO) -> subprocess.Popen[
 
 async def _until_ready(server: subprocess.Popen[bytes], url: str, folder: Path) -> None:
     """There is no deadline: loading takes as long as the data is large."""
+    from redis import RedisError  # slow to import, and local commands only look for our socket
+    from redis.asyncio import Redis
+
     async with Redis.from_url(url) as client:
         while server.poll() is None:
             with suppress(RedisError):
