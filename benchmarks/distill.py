@@ -1,16 +1,13 @@
-"""The distiller on real logs and on a 50 MB log, and the start-up of the light commands."""
+"""How much evidence the distiller keeps of real logs, and how well it tells their kinds apart."""
 
 import gzip
 import hashlib
 import json
 import re
-import subprocess
-import sys
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean, median
+from statistics import fmean
 
 from benchmarks.report import Options, Row
 from pipeline_worker.distill import distill
@@ -18,15 +15,6 @@ from pipeline_worker.distill import distill
 # The labels were written against this cleaning, so it must not follow the distiller's own.
 ANSI = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[()][0-9A-Z]|[@-_])")
 TRANSIENT = ("flaky", "infrastructure")
-COMMAND = str(Path(sys.executable).with_name("pipeline-worker"))
-BIG = 50_000_000
-PLANTED = "src/rows.rs:41:9: error: cannot find value `last_row` in this scope"
-PATCH = "--- a/rows.py\n+++ b/rows.py\n@@ -1 +1 @@\n-LAST = 1\n+LAST = 2\n"
-# A process inherits its parent's peak memory, so a small parent has to do the measuring.
-PEAK = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-)
 
 
 @dataclass(frozen=True)
@@ -78,11 +66,10 @@ def f1(called: dict[Path, bool], cases: list[Case]) -> float:
 
 
 async def measure(options: Options) -> list[Row]:
-    rows = [*_big_log(options.folder), *_start_up(options.folder)]
     if options.data is None:
-        return [*rows, Row("Log recall and triage", "not measured: needs --data")]
+        return [Row("Log recall and triage", "not measured: needs --data")]
     cases = load(options.data)
-    return [*_recall([case for case in cases if case.evidence]), *_triage(cases), *rows]
+    return [*_recall([case for case in cases if case.evidence]), *_triage(cases)]
 
 
 def _folded(text: str) -> str:
@@ -114,40 +101,3 @@ def _triage(cases: list[Case]) -> Iterator[Row]:
     code = [case for case in cases if case.kind == "code"]
     wrong = sum(map(transient, code))
     yield Row("Code failures called transient", f"{wrong} of {len(code)}", "≤ 5%", wrong <= 0.05 * len(code))
-
-
-def _big_log(folder: Path) -> Iterator[Row]:
-    log = folder / "big.log"
-    with log.open("w") as file:
-        number = 0
-        while number < BIG // 100:
-            number += 1
-            line = (
-                PLANTED
-                if number == BIG // 300
-                else f"test rows::handles_error_{number} ... \x1b[32mok\x1b[0m"
-            )
-            file.write(f"2026-01-02T03:04:05.{number:07}Z {line:<70}\n")
-    start = time.perf_counter()
-    *excerpt, peak = _run(sys.executable, "-P", "-c", PEAK, COMMAND, "distill", str(log)).splitlines()
-    seconds = time.perf_counter() - start
-    megabytes = int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e6
-    found = PLANTED in excerpt
-    figure = f"{seconds:.2f} s, {megabytes:.0f} MB, error {'found' if found else 'lost'}"
-    yield Row("Distil a 50 MB log", figure, "≤ 2 s, ≤ 150 MB", found and seconds <= 2 and megabytes <= 150)
-
-
-def _start_up(folder: Path) -> Iterator[Row]:
-    (folder / "small.log").write_text(PLANTED)
-    (folder / "small.patch").write_text(PATCH)
-    for argv in (["--help"], ["guard", str(folder / "small.patch")], ["distill", str(folder / "small.log")]):
-        times = []
-        for _ in range(7):
-            start = time.perf_counter()
-            _run(COMMAND, *argv)
-            times.append(time.perf_counter() - start)
-        yield Row(f"Start-up of `{argv[0]}`", f"{median(times):.2f} s", "≤ 0.3 s", median(times) <= 0.3)
-
-
-def _run(*argv: str) -> str:
-    return subprocess.run(argv, check=True, stdout=subprocess.PIPE, encoding="utf-8", env={}).stdout

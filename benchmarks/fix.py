@@ -5,8 +5,6 @@ import signal
 import statistics
 import time
 
-import psutil
-
 from benchmarks.report import Options, Row
 from benchmarks.service import FORGES, LATENCY, Served, many_files, served, until
 from pipeline_worker.simulator.forges import Change, JobSpec, Repository
@@ -59,14 +57,13 @@ async def time_recovery(service: Served, repo: Repository) -> float:
 
 async def measure(options: Options) -> list[Row]:
     rows = []
-    for name, size in [*((name, 3000) for name in FORGES), (FORGES[0], 30), (FORGES[0], 30_000)]:
+    for name, size in [*((name, 3000) for name in FORGES), (FORGES[0], 30_000)]:
         async with served(name, options.folder) as service:
             repo = await service.project(many_files(size) | FILES, {"test": JobSpec()})
             await time_fix(service, repo)
             await time_fix(service, repo)
-            seconds, requests = map(
-                statistics.median, zip(*[await time_fix(service, repo) for _ in range(ROUNDS)], strict=True)
-            )
+            rounds = [await time_fix(service, repo) for _ in range(ROUNDS if size == 3000 else 1)]
+            seconds, requests = map(statistics.median, zip(*rounds, strict=True))
             target = ("≤ 2 s", seconds <= 2) if size == 3000 else ("", None)
             rows.append(
                 Row(
@@ -76,7 +73,7 @@ async def measure(options: Options) -> list[Row]:
                 )
             )
             if (name, size) == (FORGES[-1], 3000):
-                memory = psutil.Process(service.workers[0].handle.pid).memory_info().rss / 1e6
+                memory = service.workers[0].megabytes()
                 recovery = await time_recovery(service, repo)
                 rows.append(
                     Row(

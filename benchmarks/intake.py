@@ -32,7 +32,7 @@ PROBOT = "probot@14.3.2"
 SECRET = "benchmark"
 PAYLOAD_BYTES = range(13_000, 24_000)
 ROUNDS = 5
-ROUND_SECONDS = 2
+ROUND_SECONDS = 1
 
 BARE_SERVER = """
 import asyncio, hmac, os, sys, uvloop

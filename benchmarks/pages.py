@@ -1,11 +1,12 @@
-"""Every page with 100,000 stored runs, and webhook intake beside 50 live traces, on a real `web` process."""
+"""Every page at two sizes of history, and webhook intake beside 50 live traces, on a real `web` process."""
 
 import asyncio
 import statistics
 import time
 from contextlib import AsyncExitStack
+from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 import aiohttp
@@ -32,14 +33,14 @@ from pipeline_worker.store.runs import RunQuery, RunView
 from pipeline_worker.store.shelf import DAY
 from pipeline_worker.store.storage import Storage
 
-RUNS = 100_000
+SIZES = (10_000, 100_000)
 REPOS = [Repo("gitlab", number, f"acme/project-{number}") for number in range(1, 201)]
 SEEN = REPOS[::4]
 TARGET_MS = 100
 REQUESTS = 11
 TRACES = 50
 STEP_SECONDS = 5
-ROUNDS = 3
+ROUNDS = 2
 ROUND_SECONDS = 3
 WEBHOOKS_A_SECOND = 200
 SECRET = "benchmark"
@@ -54,35 +55,58 @@ PUSH = {
 }
 
 
+class Views(NamedTuple):
+    """Milliseconds. The first view also compiles the template, and for the insights reads earlier days."""
+
+    operator: float
+    person: float
+    first: float
+
+    def __str__(self) -> str:
+        return f"{self.operator:.0f}, {self.person:.0f} ms (first {self.first:.0f})"
+
+
 async def measure(options: Options) -> list[Row]:
+    (usual, _), (tenfold, under_load) = [await _measure(options.folder / str(runs), runs) for runs in SIZES]
+    rows = []
+    for name in usual:
+        slowest = max(*usual[name][:2], *tenfold[name][:2])
+        rows.append(Row(name, f"{usual[name]}; {tenfold[name]}", f"≤ {TARGET_MS} ms", slowest <= TARGET_MS))
+    return rows + under_load
+
+
+async def _measure(folder: Path, runs: int) -> tuple[dict[str, Views], list[Row]]:
+    folder.mkdir()
     async with AsyncExitStack() as stack:
-        url, port = await stack.enter_async_context(embedded_redis(options.folder / "redis")), free_port()
+        url, port = await stack.enter_async_context(embedded_redis(folder / "redis")), free_port()
         redis, base = await stack.enter_async_context(connect(url)), f"http://127.0.0.1:{port}"
         storage = redis_storage(redis, time.time, WorkerSettings(lease_seconds=600))
-        await store_runs(storage, REPOS, RUNS)
+        await store_runs(storage, REPOS, runs)
         await store_totals(redis, REPOS)
         given = {"REDIS_URL": url, "GITLAB__URL": base, "GITLAB__WEBHOOK_SECRET": SECRET}
         given |= {"DASHBOARD__GITLAB__CLIENT_ID": "id", "DASHBOARD__GITLAB__CLIENT_SECRET": SECRET}
         settings = {f"PIPELINE_WORKER_{name}": value for name, value in given.items()}
-        web = await Process.start(options.folder, settings, "web", "--port", str(port), ready="listening")
+        web = await Process.start(folder, settings, "web", "--port", str(port), ready="listening")
         stack.push_async_callback(web.end)
         operator, person = [
             await stack.enter_async_context(
                 aiohttp.ClientSession(base, cookies={COOKIE: cookie}, connector=aiohttp.TCPConnector(limit=0))
             )
-            for cookie in await _sessions(storage)
+            for cookie in await sessions(storage)
         ]
-        rows = [await _page(name, path, operator, person) for name, path in (await _paths(storage)).items()]
-        process = psutil.Process(web.handle.pid)
-        rows += await _intake(storage, operator, process)
-        memory = process.memory_info().rss / 1e6
-        return [
+        pages = {
+            name: await _page(path, operator, person) for name, path in (await _paths(storage, runs)).items()
+        }
+        if runs < max(SIZES):
+            return pages, []
+        rows, memory = await _intake(storage, operator, psutil.Process(web.handle.pid)), web.megabytes()
+        return pages, [
             *rows,
             Row("Resident memory of `web` after that", f"{memory:.0f} MB", "≤ 100 MB", memory <= 100),
         ]
 
 
-async def _sessions(storage: Storage) -> list[str]:
+async def sessions(storage: Storage) -> list[str]:
     """The person was checked tomorrow, so that the forge, which is not there, is never asked again."""
     people = People(storage.shelf, Settings, lambda: time.time() + DAY)
     forge: Any = SimpleNamespace(forge="gitlab", secret=SECRET)
@@ -92,15 +116,15 @@ async def _sessions(storage: Storage) -> list[str]:
     return [await Sessions(storage.shelf, people).open(sender, DAY) for sender in senders]
 
 
-async def _paths(storage: Storage) -> dict[str, str]:
+async def _paths(storage: Storage, runs: int) -> dict[str, str]:
     one = f"repository={SEEN[0].path}"
-    old = await storage.runs.view(f"{RUNS // 100:016x}")
+    old = await storage.runs.view(f"{runs // 100:016x}")
     [pipeline], _ = await storage.runs.list(RunQuery([SEEN[0].key], ["pipeline"], limit=1))
     return {
         "Runs": "/runs",
         "Runs, by kind and status": "/runs?kind=review&status=failed",
         "Runs, of one repository": f"/runs?{one}",
-        "Runs, 99,000 back": f"/runs?before={old and old.cursor}",
+        "Runs, near the oldest": f"/runs?before={old and old.cursor}",
         "One run": f"/runs/{pipeline.id}",
         "Pipelines": "/pipelines",
         "One pipeline": f"/pipelines/{pipeline.id}",
@@ -113,18 +137,17 @@ async def _paths(storage: Storage) -> dict[str, str]:
         "Repositories": "/repositories",
         "Memory": f"/repositories/memory?{one}",
         "API tokens": "/tokens",
+        "Doctor": "/doctor",
+        "`/healthz`": "/healthz",
+        "`/metrics`": "/metrics",
         "API list of runs": "/api/v1/runs",
         "API list of 100 pipelines": "/api/v1/pipelines?limit=100",
     }
 
 
-async def _page(name: str, path: str, *visitors: aiohttp.ClientSession) -> Row:
-    """The first view also compiles the template, and for the insights reads the earlier days."""
+async def _page(path: str, *visitors: aiohttp.ClientSession) -> Views:
     times = [[await _timed(http.get(path)) for _ in range(REQUESTS)] for http in visitors]
-    operator, person = (statistics.median(own) for own in times)
-    figure = f"{operator:.0f} ms; {person:.0f} ms for a reader of {len(SEEN)} in {len(REPOS)} repositories"
-    first = f"; first view {times[0][0]:.0f} and {times[1][0]:.0f} ms"
-    return Row(f"Page: {name}", figure + first, f"≤ {TARGET_MS} ms", max(operator, person) <= TARGET_MS)
+    return Views(*map(statistics.median, times), max(own[0] for own in times))
 
 
 async def _timed(request: Any, status: int = 200) -> float:

@@ -11,6 +11,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import psutil
 from arq import ArqRedis
 
 from pipeline_worker.model import ForgeName
@@ -22,6 +23,7 @@ from pipeline_worker.store.connection import connect
 from pipeline_worker.store.embedded import embedded_redis
 from pipeline_worker.store.lanes import Lanes
 from pipeline_worker.store.redis import redis_storage
+from pipeline_worker.store.storage import Storage
 
 FORGES: tuple[ForgeName, ...] = ("github", "gitlab")
 LATENCY = 0.1
@@ -43,6 +45,11 @@ def many_files(count: int = 3000) -> dict[str, str]:
     }
 
 
+def environment_of(folder: Path, settings: dict[str, str]) -> dict[str, str]:
+    """With nothing of this machine's but PATH."""
+    return {"PATH": os.environ["PATH"], "HOME": str(folder / "home"), **settings}
+
+
 async def until(condition: Callable[[], object], seconds: float = 120) -> None:
     async with asyncio.timeout(seconds):
         while not (await got if asyncio.iscoroutine(got := condition()) else got):
@@ -58,12 +65,12 @@ class Process:
     async def start(
         cls, folder: Path, settings: dict[str, str], *arguments: str, ready: str, through: Sequence[str] = ()
     ) -> "Process":
-        """With nothing of this machine's environment but PATH. Returns once it has printed `ready`.
+        """Returns once it has printed `ready`.
 
         `through` is a command that ends by becoming the one that follows it.
         """
         log = folder / f"{arguments[0]}-{time.monotonic_ns()}.log"
-        environment = {"PATH": os.environ["PATH"], "HOME": str(folder / "home"), **settings}
+        environment = environment_of(folder, settings)
         with log.open("wb") as sink:
             handle = await asyncio.create_subprocess_exec(
                 *through, COMMAND, *arguments, env=environment, cwd=folder, stdout=sink, stderr=sink
@@ -76,6 +83,9 @@ class Process:
         if handle.returncode is not None:
             raise RuntimeError(log.read_text())
         return cls(handle, log)
+
+    def megabytes(self) -> float:
+        return float(psutil.Process(self.handle.pid).memory_info().rss / 1e6)
 
     async def end(self, how: signal.Signals = signal.SIGTERM) -> int:
         if self.handle.returncode is None:
@@ -92,6 +102,8 @@ class Served:
     settings: dict[str, str]
     stack: AsyncExitStack
     workers: list[Process] = field(default_factory=list)
+    web: Process = field(init=False)
+    url: str = ""
 
     @property
     def author(self) -> Account:
@@ -102,8 +114,12 @@ class Served:
         return self.forge.add_user("maintainer")
 
     @property
+    def storage(self) -> Storage:
+        return redis_storage(self.redis, time.time, WorkerSettings())
+
+    @property
     def lanes(self) -> Lanes:
-        return redis_storage(self.redis, time.time, WorkerSettings()).lanes
+        return self.storage.lanes
 
     async def start(self, *arguments: str, ready: str) -> Process:
         process = await Process.start(self.folder, self.settings, *arguments, ready=ready)
@@ -113,8 +129,10 @@ class Served:
     async def add_worker(self) -> None:
         self.workers.append(await self.start("worker", ready="working"))
 
-    async def project(self, files: dict[str, str], jobs: dict[str, object]) -> Repository:
-        repo = await self.forge.create_repository("acme/shop", files, jobs)
+    async def project(
+        self, files: dict[str, str], jobs: dict[str, object], path: str = "acme/shop"
+    ) -> Repository:
+        repo = await self.forge.create_repository(path, files, jobs)
         for user in (self.author, self.maintainer):
             repo.grant(user, "write")
         return repo
@@ -144,8 +162,9 @@ async def served(name: ForgeName, folder: Path, **variables: str) -> AsyncIterat
         service = Served(forge, model, connect(url), folder, settings, stack)
         stack.push_async_callback(service.redis.aclose, close_connection_pool=True)
         port = free_port()
-        await asyncio.gather(
+        service.web, _ = await asyncio.gather(
             service.start("web", "--port", str(port), ready="listening"), service.add_worker()
         )
-        forge.send_webhooks_to(f"http://127.0.0.1:{port}")
+        service.url = f"http://127.0.0.1:{port}"
+        forge.send_webhooks_to(service.url)
         yield service

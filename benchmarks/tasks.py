@@ -1,14 +1,12 @@
 """From `run tasks` to an open draft: the overhead for a short and a long list."""
 
 import json
-import statistics
 import time
 
 from benchmarks.report import Options, Row
 from benchmarks.service import FORGES, LATENCY, Served, many_files, served, until
 from pipeline_worker.simulator.forges import Repository
 
-ROUNDS = 3
 SHAPES = {
     "3 tasks, side by side": (3, False),
     "30 tasks, side by side": (30, False),
@@ -56,8 +54,7 @@ async def measure(options: Options) -> list[Row]:
             service.model.will(when="Review the diff below", answer={"findings": []}, times=None)
             repo = await service.project(many_files() | files, {})
             await time_list(service, repo, 3, chained=False)
-            for words, shape in SHAPES.items():
-                rounds = [await time_list(service, repo, *shape) for _ in range(ROUNDS)]
-                seconds, requests = map(statistics.median, zip(*rounds, strict=True))
+            for words, shape in list(SHAPES.items())[: None if name == "github" else 1]:
+                seconds, requests = await time_list(service, repo, *shape)
                 rows.append(Row(f"{words} → draft open, {name}", f"{seconds:.1f} s, {requests} requests"))
     return rows

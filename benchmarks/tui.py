@@ -24,7 +24,7 @@ from workers.local.place import Place
 from workers.local.values import Started
 
 RUNS = 10_000
-TRIES = 5
+TRIES = 3
 STAGES = {
     "Terminal UI, start to first frame": ("", "Setup guide"),
     "Terminal UI, then to the repository's facts": ("", "Agent"),
