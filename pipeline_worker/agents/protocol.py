@@ -24,6 +24,10 @@ class Usage(Value, frozen=True):
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
+    def against_budget(self, tokens_per_dollar: int) -> float:
+        """In dollars, with tokens of no known price at that rate."""
+        return self.dollars + self.unpriced_tokens / tokens_per_dollar
+
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
             self.input_tokens + other.input_tokens,

@@ -31,12 +31,6 @@ def read_source(content: bytes, name: str) -> Source:
     return Source(document.load(WorkflowFile), document)
 
 
-def load_workflow(name: str, sources: Mapping[str, bytes], actions: Actions) -> Workflow:
-    """`sources` holds this workflow's file, and those that it may include, by name."""
-    read = {each: read_source(content, each) for each, content in sources.items()}
-    return compile_workflow(read[name], read, lambda other, _: read[other], actions)
-
-
 def compile_workflow(source: Source, names: Collection[str], read: Read, actions: Actions) -> Workflow:
     """`names` are those that it may include. `read` must give one object for one file."""
     return _Compiler(source, names, read, actions).workflow()

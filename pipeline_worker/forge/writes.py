@@ -10,13 +10,11 @@ from functools import partial
 from msgspec.structs import replace
 
 from pipeline_worker.errors import NotFound, Refused
-from pipeline_worker.forge.markers import CHANGE_KEY, is_ours, key_in, key_of, marker
+from pipeline_worker.forge.markers import CHANGE_KEY, key_of, marker
 from pipeline_worker.forge.protocol import Forge
 from pipeline_worker.model import Change, Comment, CommentRef, Issue, LineComment, Thread
 from pipeline_worker.text.layout import close_fence, unix_lines
 from pipeline_worker.text.outgoing import outgoing, plain
-
-__all__ = ["Writes", "is_ours", "key_in", "key_of", "said_in"]
 
 LOGIN = re.compile(r"[\w.-]+(?:/[\w.-]+)*")
 MAX_TITLE = 200

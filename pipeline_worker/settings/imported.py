@@ -14,7 +14,7 @@ from pipeline_worker.errors import BadInput
 from pipeline_worker.mistakes import MAPPING, did_you_mean, explain, main_mistake
 from pipeline_worker.settings import Settings
 from pipeline_worker.settings.load import config_path, load_settings, read_file
-from pipeline_worker.settings.merging import merged
+from pipeline_worker.settings.merging import merged, nested
 from pipeline_worker.yamlfile import MAX_BYTES
 
 OUR_KEYS = {
@@ -137,13 +137,11 @@ def _applies(key: str, value: Any, given: Mapping[str, Any]) -> bool:
 
 def _translated(key: str, value: Any, path: Path) -> dict[str, Any]:
     """One key at a time, so that an error can name it."""
-    nested: Any = value
-    for part in reversed(OUR_KEYS[key].split(".")):
-        nested = {part: nested}
+    values = nested(OUR_KEYS[key].split("."), value)
     settings = Settings.__new__(Settings)  # Settings() would read the environment
     try:
-        BaseModel.__init__(settings, **nested)
+        BaseModel.__init__(settings, **values)
     except ValidationError as error:
         raise BadInput(f"{path}: `{key}` {explain(Settings, main_mistake(error))}") from None
     # A dump would mask a token.
-    return dict(nested if key.endswith(".token") else settings.model_dump(mode="json", exclude_unset=True))
+    return dict(values if key.endswith(".token") else settings.model_dump(mode="json", exclude_unset=True))

@@ -41,7 +41,7 @@ class Allowance:
     """How often a person has told the run to go on. That renews a budget only if it had stopped the run."""
 
     def used(self, usage: Usage) -> float:
-        return usage.dollars + usage.unpriced_tokens / self.tokens_per_dollar
+        return usage.against_budget(self.tokens_per_dollar)
 
 
 class Ledger:

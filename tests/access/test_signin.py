@@ -5,6 +5,7 @@ from yarl import URL
 
 from bot.web.access.attempts import MAX_FAILURES
 from bot.web.access.guard import local_path
+from bot.web.access.sessions import operator_link
 from tests.access.visitors import dashboard
 from tests.marks import on_github, on_gitlab
 from tests.stages.scripts import REQUEST, will
@@ -139,7 +140,7 @@ async def test_behind_https_the_callback_is_public_and_cookies_are_secure(world)
 
 async def test_the_operators_link_works_once(bare):
     link, first, second = (
-        await bare.site.sessions.link(bare.url),
+        await operator_link(bare.site.storage.shelf, bare.url),
         await bare.stranger(),
         await bare.stranger(),
     )

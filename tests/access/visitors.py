@@ -6,7 +6,7 @@ import aiohttp
 from aiohttp.test_utils import TestServer
 from yarl import URL
 
-from bot.web.access.sessions import COOKIE, csrf_for
+from bot.web.access.sessions import COOKIE, csrf_for, operator_link
 from bot.web.access.viewer import OPERATOR, SCOPES
 from bot.web.app import create_app
 from bot.web.site import SITE
@@ -60,7 +60,9 @@ class Dashboard:
         return await self._arrive(visitor, await self.callback_for(visitor, user))
 
     async def operator(self):
-        return await self._arrive(await self.stranger(), await self.site.sessions.link(self.url))
+        return await self._arrive(
+            await self.stranger(), await operator_link(self.site.storage.shelf, self.url)
+        )
 
     async def secret(self, *scopes, by=None, repositories=(), name="robot"):
         """A token of the operator's, or of a visitor who has signed in."""

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from msgspec import json
 
 from pipeline_worker.engine.action import Arguments, Done, Wait, action
-from pipeline_worker.engine.load import load_workflow
 from pipeline_worker.engine.run import Output, Run
 from pipeline_worker.engine.walk import MAX_RETRIES, Walker
 from pipeline_worker.errors import BadInput, NeedsPerson, RetryLater, Superseded
 from pipeline_worker.model import Value
+from tests.engine.loading import load_workflow
 
 
 class Item(Value):

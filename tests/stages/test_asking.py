@@ -4,11 +4,11 @@ import copy
 from types import SimpleNamespace
 
 from pipeline_worker.engine.action import Arguments, Done, Wait, action
-from pipeline_worker.engine.load import load_workflow
 from pipeline_worker.engine.run import Output, Run
 from pipeline_worker.engine.walk import Walker
 from pipeline_worker.model import User
 from pipeline_worker.standing import Title, open_offer
+from tests.engine.loading import load_workflow
 from workers.steps.gate import GATE_SECONDS, ask, decide
 from workers.values import Request
 

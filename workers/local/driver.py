@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from pipeline_worker.engine.action import Action
 from pipeline_worker.engine.run import Output, Run, new_run_id
 from pipeline_worker.errors import Busy
+from pipeline_worker.overlay import Overlay
 from pipeline_worker.standing import open_offer
 from pipeline_worker.store.lane import Lane, Signal, Subject
 from pipeline_worker.store.lanes import Lanes, Lease
@@ -22,7 +23,6 @@ from workers.local.claims import GLANCE_SECONDS, Claims
 from workers.local.outcome import Gate, gate_of, hands_over
 from workers.local.progress import BEGAN, Listener, Tracker
 from workers.local.values import Family, Started
-from workers.overlay import Overlay
 from workers.queue.shift import Shift
 from workers.services import Services
 from workers.values import Hushed

@@ -13,9 +13,9 @@ from pipeline_worker.errors import NeedsPerson
 from pipeline_worker.forge.forges import Forges
 from pipeline_worker.forge.protocol import Dialect, Forge
 from pipeline_worker.model import Branch, Identity, Repo, User
+from pipeline_worker.overlay import Overlay
 from pipeline_worker.yamlfile import MAX_BYTES
 from workers.local.place import Place
-from workers.overlay import Overlay
 
 NO_FORGE = (
     "This step needs a forge, and the run works in a folder without one. Take the step out, "

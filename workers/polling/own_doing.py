@@ -13,8 +13,8 @@ from pipeline_worker.events import Event
 from pipeline_worker.forge.polling.cursor import topic_key
 from pipeline_worker.forge.protocol import Forge
 from pipeline_worker.model import Issue, Value
+from pipeline_worker.overlay import Overlay
 from pipeline_worker.store.records import DAY, Records
-from workers.overlay import Overlay
 
 if TYPE_CHECKING:
     from workers.repository import Repository

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec.structs import replace
 from pydantic import BaseModel, Field
 
-from pipeline_worker.forge.writes import key_of
+from pipeline_worker.forge.markers import key_of
 from pipeline_worker.git.diff import FileDiff
 from pipeline_worker.model import Anchor, Thread, User, Value
 from pipeline_worker.settings.review import SEVERITIES, Severity

@@ -29,9 +29,6 @@ class Sessions:
     def __init__(self, shelf: Shelf, people: People) -> None:
         self._shelf, self._people = shelf, people
 
-    async def link(self, base_url: str, next: str = "/") -> str:
-        return await operator_link(self._shelf, base_url, next)
-
     async def use_link(self, code: str) -> Sender:
         def used(stored: bytes | None) -> bytes:
             if stored != b"unused":

@@ -46,7 +46,7 @@ async def show(request: web.Request) -> web.Response:
     spent_today = await site.storage.ledger.spent_on([(today, one.key) for one in repos])
 
     def used(usage: Usage) -> float:
-        return usage.dollars + usage.unpriced_tokens / limits.tokens_per_dollar
+        return usage.against_budget(limits.tokens_per_dollar)
 
     budget = limits.overall if overall else limits.repository if len(repos) == 1 else 0
     bars = [(day, (used(usage),)) for day, usage in totals.spent.items()]

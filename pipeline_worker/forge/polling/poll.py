@@ -137,7 +137,9 @@ class Poll(ABC):
         if number := fields.get("issue"):
             asks = fields["kind"] != "comment" or fields["text"]
             fields["saw"] = await self._saw(number, fields["actor"] if asks else None, one.at)
-        elif fields["kind"] != "ci" and (change := self.cursor.topics.get(f"change-{fields.get('number')}")):
+        elif fields["kind"] != "ci" and (
+            change := self.cursor.topics.get(topic_key(fields.get("number", 0), issue=False))
+        ):
             fields |= {"branch": change.branch, "sha": change.head, "source": change.source}
             fields["source_owner"] = change.owner
             if fields["kind"] == "pushed" and (push := self.cursor.pushes.get(change.head)):
