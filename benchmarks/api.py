@@ -22,7 +22,7 @@ from bot.web.operations.catalogue import OPERATIONS
 
 SIZES = (1000, 10_000)
 READS = 7
-ACTIONS = 2
+ACTIONS = 3
 KEEP_EVERYTHING = {"PIPELINE_WORKER_RETENTION__RUN_DAYS": "60"}
 SHOP = "acme/shop"
 
@@ -109,7 +109,8 @@ async def commands(terminal: Terminal, run: str) -> dict[str, object]:
     return costs | {"`transcript`": await terminal.run("transcript", run)}
 
 
-async def measure_one(options: Options, runs: int) -> dict[str, object]:
+async def measure_one(options: Options, runs: int) -> tuple[dict[str, object], float]:
+    """Also gives the memory of `web`."""
     async with served("github", options.folder, **KEEP_EVERYTHING) as service:
         script_everything(service.model)
         await service.project({"README.md": "Shop\n"}, {}, SHOP)
@@ -134,9 +135,12 @@ async def measure_one(options: Options, runs: int) -> dict[str, object]:
         figures["The first MCP call, which loads the SDK"] = (
             f"{client.times['MCP `pipelines__start`'][0]:.0f} ms"
         )
-        figures["Resident memory of `web` after that"] = f"{service.web.megabytes():.0f} MB"
-        return figures | {"`token create`": created} | await commands(terminal, answer["id"])
+        return figures | {"`token create`": created} | await commands(
+            terminal, answer["id"]
+        ), service.web.megabytes()
 
 
 async def measure(options: Options) -> list[Row]:
-    return at_both_sizes(*[await measure_one(options, runs) for runs in SIZES])
+    (usual, _), (tenfold, memory) = [await measure_one(options, runs) for runs in SIZES]
+    resident = Row("Resident memory of `web`, with MCP in use", f"{memory:.0f} MB", "≤ 100 MB", memory <= 100)
+    return [*at_both_sizes(usual, tenfold), resident]
