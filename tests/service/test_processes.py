@@ -95,7 +95,7 @@ async def test_promise_1_serve_finishes_its_work_after_kill_9(tmp_path):
             await second.end()
 
     assert len(await change.bot_commits()) == 1
-    assert f"acme/shop #1  Pushed {change.head[:7]}" in activity.stdout
+    assert f"acme/shop !1  Pushed {change.head[:7]}" in activity.stdout
 
 
 def test_the_version_is_the_packages():
