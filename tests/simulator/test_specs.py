@@ -29,7 +29,8 @@ GET ~/check-runs/{job}/annotations; POST ~/statuses/{head} status; GET ~/commits
 GET ~/commits/{head}/check-runs; GET ~/commits/{head}/check-suites; POST ~/actions/jobs/{job}/rerun
 POST ~/actions/runs/{run}/rerun; POST ~/actions/runs/{run}/rerun-failed-jobs; PUT ~/pulls/1/merge
 POST ~/issues titled; PATCH ~/issues/2 titled; GET ~/issues/events; GET ~/issues/comments
-GET ~/pulls/comments; POST /graphql viewer; DELETE /installation/token
+GET ~/pulls/comments; GET ~/pulls/1/reviews/{review}/comments
+POST /graphql viewer; DELETE /installation/token
 """
 GITLAB_TOUR = """
 GET /user; GET /users?search=author; GET /users/{user}; GET /version; GET /personal_access_tokens/self
@@ -49,6 +50,7 @@ POST ~/statuses/{head} status; GET ~/repository/commits/{head}/statuses; PUT MR/
 POST ~/merge_trains/merge_requests/2 auto; POST ~/merge_requests/2/cancel_merge_when_pipeline_succeeds
 GET ~/issues; POST ~/issues titled; PUT ~/issues/1 add_labels; GET ~/issues/1/resource_label_events
 GET ~/repository/tree; GET ~/protected_branches; POST /graphql project
+POST ~/hooks hook; PUT ~/hooks/{last} hook; GET ~/hooks; GET ~/hooks/{last}/events; DELETE ~/hooks/{last}
 """
 BODIES = {
     "text": {"body": "Words"},
@@ -69,6 +71,7 @@ BODIES = {
     },
     "request": {"source_branch": "second", "target_branch": "release", "title": "Second"},
     "add_labels": {"add_labels": "bug,urgent"},
+    "hook": {"url": "http://127.0.0.1/never-called", "push_events": False},
     "emoji": {"name": "eyes"},
     "resolved": {"resolved": True},
     "note": {"note": "Words"},
@@ -99,6 +102,7 @@ async def furnish(scene):
         "comment": (await change.comment(author, "Hello")).id,
         "line": thread.comments[0].id,
         "thread": thread.id,
+        "review": change.reviews[0].id if scene.on_github else 0,
         "run": change.pipelines[0].id,
         "job": change.pipelines[0].job("test").id,
     }
@@ -122,7 +126,11 @@ async def test_every_route_fits_the_published_spec(scene, data):
     names = await furnish(scene)
     if scene.on_github:
         await walk(scene, GITHUB_APP_TOUR, names, scene.app_jwt())
+        scene.forge.send_webhooks_to(scene.forge.url)  # only for as long as it takes to read that back
+        await walk(scene, "GET /app/hook/config", names, scene.app_jwt())
+        scene.forge.send_webhooks_to(None)
         tour = "GET /user; GET /user/installations; GET /user/installations/{installation}/repositories"
+        tour += "; GET /user/repos"
         await walk(scene, tour, names, scene.forge.token_for(scene.author))
     await walk(scene, scene.pick(GITHUB_TOUR, GITLAB_TOUR), names)
     if not scene.on_github:
