@@ -76,7 +76,7 @@ class Process:
                 *through, COMMAND, *arguments, env=environment, cwd=folder, stdout=sink, stderr=sink
             )
         try:
-            await until(lambda: ready in log.read_text() or handle.returncode is not None)
+            await until(lambda: ready in log.read_text() or handle.returncode is not None, SETTLING_SECONDS)
         except BaseException:
             handle.kill()
             raise

@@ -3,6 +3,7 @@
 import asyncio
 import difflib
 import re
+import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +17,8 @@ from benchmarks.service import until
 from pipeline_worker.simulator.forges import Repository, SimulatedForge
 from pipeline_worker.simulator.traffic import Fault, Request
 
-GATHERING_SECONDS = 15
+SILENT_SECONDS = 3
+GATHERING_SECONDS = 22
 """Well within the time after which a worker gives a held request up."""
 
 
@@ -131,15 +133,22 @@ def _hold(repo: Repository, point: Point) -> Fault:
 
 
 async def _kill_at(stage: Stage, faults: list[Fault]) -> None:
-    waiting, loop = list(faults), asyncio.get_running_loop()
+    waiting = list(faults)
     while waiting:
         await until(lambda: any(fault.reached.is_set() for fault in waiting), 3600)
-        deadline, seen = loop.time() + GATHERING_SECONDS, 0
-        while seen != len(stage.forge.requests) and loop.time() < deadline:
-            if all(fault.reached.is_set() for fault in waiting):
-                break
-            seen = len(stage.forge.requests)
-            await asyncio.sleep(1)
+        await _gather(stage.forge, waiting)
         waiting[:] = [fault for fault in waiting if not fault.reached.is_set()]
         with stage.forge.working():  # so that no story goes on meanwhile
             await stage.crash()
+
+
+async def _gather(forge: SimulatedForge, waiting: list[Fault]) -> None:
+    """Until the other stories have come to their crashes too, or can go no further without this one."""
+    began = time.monotonic()
+
+    def gathered() -> bool:
+        now = time.monotonic()
+        stalled = now > forge.requests[-1].started + SILENT_SECONDS or now > began + GATHERING_SECONDS
+        return stalled or all(fault.reached.is_set() for fault in waiting)
+
+    await until(gathered)

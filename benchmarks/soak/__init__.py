@@ -21,7 +21,7 @@ async def measure(options: Options, plan: Plan | None = None) -> list[Row]:
         for case in cases:
             print(f"{name}: {case}\n", file=sys.stderr)
     faults = ", ".join(f"{count:,} {name}" for name, count in outcome.happened.most_common())
-    size = f"{plan.changes:,} changes in {plan.repositories} repositories, seed {plan.seed}"
+    size = f"{outcome.changes:,} changes in {plan.repositories} repositories, seed {plan.seed}"
     return [
         Row(f"Soak of {size}", f"{(time.monotonic() - began) / 60:.0f} min; {faults}"),
         *(Row(name, str(len(cases)), "0", not cases) for name, cases in counts.items()),

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+import math
 import random
 import signal
 import time
@@ -10,10 +11,11 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from benchmarks.scripts import project, script_everything
-from benchmarks.service import FORGES, until
+from benchmarks.service import FORGES, SETTLING_SECONDS, until
 from benchmarks.soak.errands import SHARES, Errand
 from benchmarks.soak.fleet import WORKERS, Fleet, open_fleet
 from benchmarks.soak.leftovers import folders_left, processes_left
@@ -37,7 +39,9 @@ class Plan:
     repositories: int = 50
     seed: int = 1
     at_once: int = 24
-    disasters: int = 60
+    disasters: int = 32
+    minutes: float = math.inf
+    """After which no further change begins."""
     lease_seconds: float = 15
     catch_up_seconds: float = 60
     patience: float = 600
@@ -48,6 +52,7 @@ class Plan:
 
 @dataclass
 class Outcome:
+    changes: int = 0
     lost: list[str] = field(default_factory=list)
     repeated: list[str] = field(default_factory=list)
     overwritten: list[str] = field(default_factory=list)
@@ -58,6 +63,7 @@ class Outcome:
     happened: Counter[str] = field(default_factory=Counter)
 
     async def inspect(self, errands: list[Errand]) -> None:
+        self.changes = len(errands)
         for errand in errands:
             said = "\n".join(comment.body for comment in errand.change.bot_comments)
             name = f"{errand.kind} on {errand.change.url}:\n{said}"
@@ -80,6 +86,7 @@ class Soak:
         self._chance = chance = random.Random(plan.seed)
         kinds = chance.choices(list(SHARES), list(SHARES.values()), k=plan.changes)
         self._to_begin = [(kind, chance.choice(repos), chance.random() < RACES) for kind in kinds]
+        self._end = time.monotonic() + plan.minutes * 60
         self._allowed = 0
         """How many changes may have begun, so that every disaster finds work in hand."""
         self.errands: list[Errand] = []
@@ -89,14 +96,26 @@ class Soak:
 
         async def person() -> None:
             for number in numbers:
-                await self._errand(number)
+                if await self._before_the_end(partial(self._is_allowed, number)):
+                    await self._errand(number)
 
         await asyncio.gather(self._disasters(), *(person() for _ in range(self._plan.at_once)))
 
+    def _is_allowed(self, number: int) -> bool:
+        return number < self._allowed
+
+    def _have_begun(self, count: int) -> bool:
+        return len(self.errands) >= count
+
+    async def _before_the_end(self, condition: Callable[[], bool]) -> bool:
+        while time.monotonic() < self._end:
+            if condition():
+                return True
+            await asyncio.sleep(LOOK_SECONDS)
+        return False
+
     async def _errand(self, number: int) -> None:
         (kind, repo, races), branch = self._to_begin[number], f"topic-{number}"
-        while number >= self._allowed:
-            await asyncio.sleep(LOOK_SECONDS)
         ours = repo.forge.hold(lambda request: f"refs/heads/{branch}" in request.refs, times=races)
         self.errands.append(errand := await Errand.begin(kind, repo, branch))
 
@@ -125,8 +144,8 @@ class Soak:
         names = itertools.cycle([*disasters, "killed workers"])
         for number, name in zip(range(1, plan.disasters + 1), names, strict=False):
             before, self._allowed = self._allowed, plan.changes * number // plan.disasters
-            while len(self.errands) < (before + self._allowed + 1) // 2:
-                await asyncio.sleep(LOOK_SECONDS)
+            if not await self._before_the_end(partial(self._have_begun, (before + self._allowed + 1) // 2)):
+                return
             await asyncio.sleep(chance.uniform(0, 1))
             await disasters[name]()
             self._weather.happened[name] += 1
@@ -195,4 +214,4 @@ async def _until_watched(polled: list[Repository], url: str) -> None:
         async def watched() -> bool:
             return bool(await redis.exists(*(place_key(repo.model) for repo in polled)) == len(polled))
 
-        await until(watched)
+        await until(watched, SETTLING_SECONDS)

@@ -7,8 +7,8 @@ from typing import Any
 
 from pipeline_worker.stopping import Finisher, finishers
 
-TIDYING_SECONDS = 4
-"""Container runtimes kill after ten, and `worker.finish_seconds` has had five of them."""
+TIDYING_SECONDS = 7
+"""Container runtimes kill after ten."""
 
 
 async def until_stopped(work: Coroutine[Any, Any, None]) -> bool:

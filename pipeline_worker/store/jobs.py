@@ -11,7 +11,8 @@ LANE_QUEUE = "pw:queue:lanes"
 
 
 def serialize(job: dict[str, Any]) -> bytes:
-    return msgpack.encode(job)
+    # arq encodes an error as the result of a job that another worker has just finished.
+    return msgpack.encode(job, enc_hook=repr)
 
 
 def deserialize(data: bytes) -> dict[str, Any]:

@@ -72,7 +72,11 @@ class CatchUp:
                     await read()
         except (Problem, TimeoutError, *OUTAGES) as problem:
             if source not in self._troubled:
-                cause = cause_of(problem) if isinstance(problem, Problem) else "Redis does not answer."
+                cause = (
+                    cause_of(problem)
+                    if isinstance(problem, Problem)
+                    else "Redis did not hear from us in time."
+                )
                 log.warning("could not look for missed webhooks; trying again", source=name, problem=cause)
             self._troubled.add(source)
         except Exception as error:  # one source's trouble must not end the worker

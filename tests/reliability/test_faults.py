@@ -1,4 +1,4 @@
-"""Workers that stop, freeze or die with work in hand, and events that no worker survives."""
+"""Workers that stop, freeze or die, events that none survives, and the faults around them."""
 
 import asyncio
 import signal
@@ -8,6 +8,7 @@ import aiohttp
 import pytest
 
 from benchmarks.service import served, until
+from pipeline_worker import disk
 from pipeline_worker.store import silence
 from pipeline_worker.store.connection import connect
 from tests.review.scripts import one_forge
@@ -201,3 +202,37 @@ async def test_a_reading_that_was_slow_to_reach_its_lane_does_not_bring_back_a_m
     await world.settle()
 
     assert len(world.model.turns) == 1
+
+
+@one_forge
+async def test_a_full_disk_is_waited_out_and_uses_up_no_attempt(world, monkeypatch):
+    world.will_repair()
+    with monkeypatch.context() as patch:
+        patch.setattr(disk, "LEAST_FREE_BYTES", 1 << 60)
+        change = await world.open_change({"total.sh": BUGGY}, settle=False)
+
+        async def noticed():
+            return disk.FULL in await world.journal(change)
+
+        await until(noticed)
+    await world.advance(60)
+
+    assert change.ci_state == "passed"
+    assert "1 of 3 attempts" in change.bot_comments[0].body
+
+
+@one_forge
+async def test_a_fix_that_a_push_overtook_is_made_again_even_if_that_webhook_is_lost(world):
+    world.will_repair(times=2)
+    ours = world.forge.hold("push")
+    change = await world.open_change({"total.sh": BUGGY}, settle=False)
+    await ours.reached.wait()
+    world.forge.send_webhooks_to(None)
+    world.repo.ci.paused = True
+    await change.push(world.author, {"README.md": "Hello\n"})
+    world.forge.send_webhooks_to(world.url)
+    ours.release()
+    world.repo.ci.resume()
+    await world.settle()
+
+    assert (change.ci_state, len(await change.bot_commits())) == ("passed", 1)
