@@ -57,7 +57,7 @@ async def _label_request(situation: Situation, change: Change) -> str:
     label = situation.repository.config.review.label
     what = f"the label {code(label)}"
     if not has_label(situation.event.labels, label):
-        await situation.ignore("a new label", f"`review.label` is {code(label)}")
+        await situation.ignore("a new label for review", f"`review.label` is {code(label)}")
     elif not has_label(change.labels, label):
         await situation.ignore(what, "it was taken off before I looked")
     else:
