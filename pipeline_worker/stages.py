@@ -8,6 +8,7 @@ from pipeline_worker.engine.run import Run
 from pipeline_worker.errors import BadInput
 from pipeline_worker.model import Value
 from pipeline_worker.standing import Offer, Title, open_offer
+from pipeline_worker.text.wording import counted
 
 Stage = Literal["plan", "test", "implement", "review", "verify", "remember", "improve"]
 Kind = Literal["change", "launch"]
@@ -78,7 +79,7 @@ class StageView(Struct, frozen=True):
     def words(self) -> str:
         """Its state, for people."""
         if self.state == "done":
-            return f"done in {self.steps} step{'s' * (self.steps != 1)}"
+            return f"done in {counted(self.steps, 'step')}"
         return {"pending": "not started", "waiting": "waiting for you"}.get(self.state, self.state)
 
 

@@ -13,7 +13,7 @@ from pipeline_worker.errors import Moot, NeedsPerson, Superseded
 from pipeline_worker.forge.writes import Writes
 from pipeline_worker.model import Change, Value
 from pipeline_worker.settings.repository import CONFIG_FILE, RepoConfig
-from pipeline_worker.store.lane import Lane, Signal, Subject
+from pipeline_worker.store.lane import Lane, Signal, Subject, subject_of
 from workers.code import Code, Once
 from workers.repository import Repository
 from workers.services import Services
@@ -21,10 +21,6 @@ from workers.values import Draft, Head, Request, Seen
 
 V = TypeVar("V", bound=Value)
 Save = Callable[[], Awaitable[None]]
-
-
-def subject_of(run: Run) -> Subject:
-    return run.all(Subject)[0]
 
 
 class Context:

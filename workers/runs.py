@@ -2,8 +2,7 @@
 
 from pipeline_worker.engine.run import Run
 from pipeline_worker.standing import Title
-from pipeline_worker.store.lane import Lane, Subject
-from workers.context import subject_of
+from pipeline_worker.store.lane import Lane, Subject, subject_of
 from workers.local.values import Started
 from workers.values import Head, Request
 

@@ -12,7 +12,7 @@ def fix(
     *, branch: Branch = None, include_own: IncludeOwn = False, json: Json = False, env_file: EnvFile = None
 ) -> None:
     from bot.cli.local.console import Console
-    from bot.cli.shipping import carry_out_with_hint
+    from bot.cli.local.shipping import carry_out_with_hint
     from workers.local.local import Local
     from workers.local.outcome import Outcome
     from workers.ship import commands

@@ -13,7 +13,7 @@ def resume(
     json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
-    from bot.cli.shipping import carry_out_shipping
+    from bot.cli.local.shipping import carry_out_shipping
     from workers.ship import commands
 
     command = partial(commands.resume, branch=branch or "", target=target, allow_secrets=allow_secrets)

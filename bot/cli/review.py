@@ -4,7 +4,7 @@ from bot.cli.options import EnvFile
 
 def review(*, branch: Branch = None, json: Json = False, env_file: EnvFile = None) -> None:
     from bot.cli.local.console import Console
-    from bot.cli.shipping import carry_out_with_hint
+    from bot.cli.local.shipping import carry_out_with_hint
     from workers.local.local import Local
     from workers.local.outcome import Outcome
     from workers.ship import commands
@@ -13,7 +13,7 @@ def review(*, branch: Branch = None, json: Json = False, env_file: EnvFile = Non
 
     async def work(local: Local, console: Console) -> Outcome:
         async def pick(menu: Menu) -> Picked:
-            from bot.cli.review_picker import Picker
+            from bot.cli.tui.picker import Picker
 
             with console.paused():
                 return await Picker(menu).run_async() or Picked(cancelled=True)

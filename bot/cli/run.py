@@ -26,7 +26,7 @@ def run(
     json: Json = False,
     env_file: EnvFile = None,
 ) -> None:
-    from bot.cli.shipping import carry_out_shipping
+    from bot.cli.local.shipping import carry_out_shipping
     from workers.ship import commands
 
     command = partial(commands.run, ticket=ticket, target=target, branch=branch, allow_secrets=allow_secrets)

@@ -20,7 +20,7 @@ from pipeline_worker.git.diff import (
     raw_entries,
 )
 from pipeline_worker.git.objects import Objects
-from pipeline_worker.git.repository import Repository, path_text, records, terminated
+from pipeline_worker.git.repository import Repository, committing_as, path_text, records, terminated
 from pipeline_worker.model import FileEdit, Identity, Value
 
 _DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv")
@@ -214,11 +214,7 @@ class Clone:
 
     async def _commit(self, tree: str, parents: Sequence[str], message: str, name: str, email: str) -> str:
         git = await self.objects.having(tree, *parents)
-        env = {
-            f"GIT_{role}_{part}": value
-            for role in ("AUTHOR", "COMMITTER")
-            for part, value in (("NAME", name), ("EMAIL", email))
-        }
+        env = committing_as(name, email)
         options = [f"-p{parent}" for parent in parents]
         text = (message.replace("\0", "").rstrip() + "\n").encode(errors="replace")
         commit = await git.line("commit-tree", *options, f"{tree}^{{tree}}", stdin=text, env=env)

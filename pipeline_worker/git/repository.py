@@ -141,3 +141,9 @@ class Repository:
     async def missing(self, ids: Collection[str]) -> list[str]:
         listing = await self.line("cat-file", "--batch-check", stdin="\n".join(ids).encode())
         return [line.split()[0] for line in listing.splitlines() if line.endswith(" missing")]
+
+
+def committing_as(name: str, email: str) -> dict[str, str]:
+    """The environment that makes somebody both author and committer."""
+    parts = {"NAME": name, "EMAIL": email}
+    return {f"GIT_{role}_{part}": value for role in ("AUTHOR", "COMMITTER") for part, value in parts.items()}

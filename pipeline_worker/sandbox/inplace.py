@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from pipeline_worker.errors import RetryLater
 from pipeline_worker.git import Clone, folders
-from pipeline_worker.git.repository import records, terminated
+from pipeline_worker.git.repository import committing_as, records, terminated
 from pipeline_worker.sandbox.checkout import Checkout, Made
 from pipeline_worker.sandbox.confinement import Confinement
 from pipeline_worker.sandbox.launch import JobFolders
@@ -28,7 +28,6 @@ MAX_BYTES = 200 << 20
 BULK_FILES = 100
 LISTING_SECONDS = 5
 COARSEST_CLOCK_NS = 2 * 10**9
-_ROLES = ("AUTHOR", "COMMITTER")
 # New files then go into one pack, which is far quicker than an object for each.
 # Not for a few, as every pack slows all later git commands.
 _IN_BULK = {"GIT_CONFIG_PARAMETERS": "'core.bigFileThreshold=1' 'pack.compression=1' 'core.fsync=none'"}
@@ -73,7 +72,7 @@ class Snapshots:
 
     async def commit(self, clone: Clone) -> str:
         """A snapshot for a run to set out from."""
-        signature = {f"GIT_{role}_{part}": "snapshot" for role in _ROLES for part in ("NAME", "EMAIL")}
+        signature = committing_as("snapshot", "snapshot")
         tree = await self.take(clone, afresh=True)
         return await clone.objects.cache.line("commit-tree", "-mThe folder as it was", tree, env=signature)
 

@@ -112,3 +112,7 @@ class Lane(Struct, kw_only=True):
 
 def _name(kind: type[Value], about: Subject | None) -> str:
     return f"{kind.__name__}:{about.key}" if about else kind.__name__
+
+
+def subject_of(run: Run) -> Subject:
+    return run.all(Subject)[0]

@@ -11,7 +11,7 @@ from msgspec import json
 from pipeline_worker.engine.run import Run, State
 from pipeline_worker.model import Repo, Value
 from pipeline_worker.standing import Offer, Result, Title, open_offer
-from pipeline_worker.store.lane import Subject
+from pipeline_worker.store.lane import Subject, subject_of
 from pipeline_worker.store.lanes import Lanes
 from pipeline_worker.store.ledger import Ledger
 from pipeline_worker.store.tallies import Tallies, Tally
@@ -39,7 +39,7 @@ class RunView(Value, omit_defaults=False):
 
     @classmethod
     def of(cls, run: Run) -> "RunView":
-        subject = run.all(Subject)[0]
+        subject = subject_of(run)
         title = run.latest(Title) or Title(subject.branch)
         return cls(
             run.id,

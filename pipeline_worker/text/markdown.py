@@ -91,3 +91,7 @@ def _contain_code(block: str, code: Code) -> str:
     plain_name = re.fullmatch(r"[\w+#.-]*", code.info)
     remote = code.info.lower() in DIAGRAMS and "//" in block
     return without_info(block, code) if code.suggestion or remote or not plain_name else block
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    return ", ".join(map(code, names[:most])) + f" and {len(names) - most} more" * (len(names) > most)

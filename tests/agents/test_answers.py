@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from pipeline_worker.agents.answers import BadAnswer, NoAnswer, parse_answer
-from pipeline_worker.agents.prompts import cut_middle
+from pipeline_worker.text.wording import cut_middle
 
 
 class Finding(BaseModel):

@@ -2,7 +2,7 @@
 
 from textual.widgets import OptionList, Static, TextArea
 
-from bot.cli.review_picker import Picker
+from bot.cli.tui.picker import Picker
 from workers.review.findings import Finding
 from workers.ship.picking import Menu, Picked, Row
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.standing import Status
-from pipeline_worker.text.markdown import code, prose
+from pipeline_worker.text.markdown import code, listed, prose
+from pipeline_worker.text.wording import paragraphs
 from workers.steps.push import Pushed
-from workers.steps.report import listed
 
 
 def cannot_update(barrier: str) -> Status:

@@ -5,18 +5,18 @@ import re
 
 from pydantic import BaseModel, Field
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.model import Value
-from pipeline_worker.text.markdown import code
+from pipeline_worker.text.markdown import code, listed
+from pipeline_worker.text.wording import paragraphs
 from workers.branches import messages
 from workers.context import Context
-from workers.steps.agent import describe_change, prompt_file, section, take_turn
+from workers.steps.agent import take_turn
 from workers.steps.drafts import last_words, make_draft
 from workers.steps.guard import objection_to_draft
 from workers.steps.messages import UNSIGNED_MERGE
 from workers.steps.push import Pushed, must_sign, why_not_push
-from workers.steps.report import listed
+from workers.steps.sections import describe_change, prompt_file, section
 from workers.values import Draft
 
 CONFLICT_MARKER = re.compile(rb"^(?:<{7,}|>{7,})(?: |\r?$)", re.MULTILINE)

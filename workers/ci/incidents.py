@@ -4,12 +4,12 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.distill import same_cause
 from pipeline_worker.engine.action import Arguments, Done, Wait, action
 from pipeline_worker.model import Value
 from pipeline_worker.store.lane import Lane, Subject
 from pipeline_worker.store.records import DAY
+from pipeline_worker.text.wording import paragraphs
 from workers.ci import messages
 from workers.ci.diagnosis import Diagnosis, examine
 from workers.ci.receipt import receipt

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.model import Ci
 from pipeline_worker.standing import Status
-from pipeline_worker.text.markdown import code, fenced, link, prose
-from workers.steps.report import counted, listed
+from pipeline_worker.text.markdown import code, fenced, link, listed, prose
+from pipeline_worker.text.wording import counted, paragraphs
 
 FIX_CI = "`@pipeline-worker fix ci`"
 UPDATE = "`@pipeline-worker update`"

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.model import Value
 from pipeline_worker.standing import consent_to
-from pipeline_worker.text.markdown import code, link, prose
+from pipeline_worker.text.markdown import code, link, listed, prose
+from pipeline_worker.text.wording import paragraphs
 from workers.ci import messages
 from workers.ci.attempts import Attempt
 from workers.ci.diagnosis import Diagnosis, Failure
@@ -15,8 +15,8 @@ from workers.context import Context
 from workers.steps.checks import Verdict
 from workers.steps.guard import Objection
 from workers.steps.push import Pushed
-from workers.steps.report import Told, footer, listed, standing, tell_in_status_comment
-from workers.steps.wording import for_its_reader
+from workers.steps.report import Told, footer, standing, tell_in_status_comment
+from workers.steps.typed_commands import for_its_reader
 from workers.values import Draft
 
 MAX_CAUSES = 3

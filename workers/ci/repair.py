@@ -5,29 +5,22 @@ import asyncio
 from msgspec.structs import replace
 from pydantic import BaseModel, Field
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.distill import same_cause
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.model import Value
 from pipeline_worker.text.markdown import code
+from pipeline_worker.text.wording import paragraphs
 from workers.ci import messages
 from workers.ci.attempts import count_attempt, tried_patches
 from workers.ci.diagnosis import Diagnosis, Failure, examine, full_logs, is_transient, take_up
 from workers.ci.reproduce import checks_for
 from workers.ci.watch import read_ci
 from workers.context import Context
-from workers.steps.agent import (
-    TurnTaken,
-    describe_change,
-    diff_section,
-    instructions_section,
-    prompt_file,
-    section,
-    take_turn,
-)
+from workers.steps.agent import TurnTaken, take_turn
 from workers.steps.checks import Goal, Reproducer, failures_text, run_checks, verdict_on_draft
 from workers.steps.drafts import draft_from_checkout, last_words
 from workers.steps.guard import objection_to_draft
+from workers.steps.sections import describe_change, diff_section, instructions_section, prompt_file, section
 from workers.values import Draft, Tried
 
 NOT_NEEDED = "CI has passed meanwhile, so no patch is needed."

@@ -7,6 +7,7 @@ from pipeline_worker.errors import NeedsPerson, Refused
 from pipeline_worker.model import Branch, Ci, Value
 from pipeline_worker.standing import Status
 from pipeline_worker.store.records import DAY
+from pipeline_worker.text.markdown import listed
 from workers.ci import messages, score
 from workers.ci.attempts import tried_patches
 from workers.ci.diagnosis import Diagnosis, Flake, Handled, Red, Reran, failed_jobs, is_news
@@ -14,7 +15,6 @@ from workers.context import Context
 from workers.local.values import is_local
 from workers.runs import twins_of
 from workers.steps.push import Pushed
-from workers.steps.report import listed
 
 POLL_SECONDS = 300
 """Webhooks wake a run. Looking after this long, then ever less often, makes up for lost ones."""

@@ -7,7 +7,6 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.errors import Refused
 from pipeline_worker.forge.api import settle
@@ -15,22 +14,16 @@ from pipeline_worker.measures import FINDINGS_FIXED
 from pipeline_worker.model import Thread, User, Value
 from pipeline_worker.standing import Status
 from pipeline_worker.store.tallies import Tally
-from pipeline_worker.text.markdown import code, prose
+from pipeline_worker.text.markdown import code, listed, prose
+from pipeline_worker.text.wording import paragraphs
 from workers.context import Context
 from workers.conversation.tasks import DealtWith, Tasks
-from workers.steps.agent import (
-    describe_change,
-    diff_section,
-    instructions_section,
-    prompt_file,
-    section,
-    take_turn,
-)
+from workers.steps.agent import take_turn
 from workers.steps.checks import Verdict, project_checks
 from workers.steps.drafts import draft_from_checkout
 from workers.steps.guard import objection_to_draft
 from workers.steps.push import Pushed
-from workers.steps.report import listed
+from workers.steps.sections import describe_change, diff_section, instructions_section, prompt_file, section
 from workers.steps.threads import answer_key, in_answer_to, is_finding, thread_holding, thread_section
 from workers.values import Draft
 

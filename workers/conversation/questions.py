@@ -4,14 +4,15 @@ import asyncio
 
 from pydantic import BaseModel, Field
 
-from pipeline_worker.agents.prompts import cut_middle, paragraphs
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.errors import NeedsPerson
 from pipeline_worker.standing import Status
 from pipeline_worker.text.markdown import prose
+from pipeline_worker.text.wording import cut_middle, paragraphs
 from workers.context import Context
 from workers.routing.messages import why
-from workers.steps.agent import describe_change, diff_section, prompt_file, section, take_turn
+from workers.steps.agent import take_turn
+from workers.steps.sections import describe_change, diff_section, prompt_file, section
 from workers.steps.threads import public, thread_holding, thread_section
 from workers.values import Request
 

@@ -8,10 +8,10 @@ from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.forge.markers import is_ours
 from pipeline_worker.model import Thread, User, Value
 from pipeline_worker.standing import Status
+from pipeline_worker.text.wording import counted
 from workers.context import Context
 from workers.local.values import is_local
 from workers.routing.commands import names_of, preamble
-from workers.steps.report import counted
 from workers.steps.threads import answer_key, is_finding, our_keys, substance, thread_holding, trusted_part
 from workers.values import Request
 

@@ -5,18 +5,19 @@ from typing import Annotated, Literal
 from pydantic import Field, ValidationInfo, field_validator
 
 from pipeline_worker.agents.answers import Prose
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.agents.protocol import TurnFailed
 from pipeline_worker.agents.roster import Choice
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.settings.section import AnyCase
+from pipeline_worker.text.wording import paragraphs
 from workers.context import Context
 from workers.custom.edits import COLLIDED, Bench, bench_for, title_of
 from workers.custom.markers import Marker, check_pattern, instructions
 from workers.custom.outputs import notes_for, say
 from workers.custom.templates import Template, placeholders, render
 from workers.local.values import in_place
-from workers.steps.agent import section, take_turn
+from workers.steps.agent import take_turn
+from workers.steps.sections import section
 
 StepAccess = Annotated[Literal["read", "edit", "full", "write"], AnyCase]
 ACCESS = "`read` files; also `edit` them; `full` (or `write`) also runs commands."

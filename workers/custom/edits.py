@@ -8,12 +8,11 @@ from dataclasses import dataclass
 from pipeline_worker.errors import NeedsPerson
 from pipeline_worker.git.repository import path_text
 from pipeline_worker.sandbox.inplace import Look
-from pipeline_worker.text.markdown import code
+from pipeline_worker.text.markdown import code, listed
 from workers.context import Context
 from workers.local.values import in_place
 from workers.steps.checkout import current_commit
 from workers.steps.drafts import make_draft
-from workers.steps.report import listed
 
 COLLIDED = "Its edits collide with those of a step that ran beside it, and were dropped."
 

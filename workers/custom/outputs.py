@@ -3,12 +3,12 @@
 import heapq
 from collections.abc import Collection, Iterator
 
-from pipeline_worker.agents.prompts import cut_middle, paragraphs
 from pipeline_worker.engine.run import Record, Run
 from pipeline_worker.engine.workflow import Step
 from pipeline_worker.standing import Status
 from pipeline_worker.store.records import Records
 from pipeline_worker.text.secrets import redact
+from pipeline_worker.text.wording import cut_middle, paragraphs
 from workers.context import Context
 from workers.custom.values import Said
 

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, NoReturn
 from pipeline_worker.engine.run import Output, Run
 from pipeline_worker.errors import BadInput, Moot
 from pipeline_worker.standing import Status
-from pipeline_worker.store.lane import Signal
-from workers.context import subject_of
+from pipeline_worker.store.lane import Signal, subject_of
 from workers.custom.library import Library, name_of
 from workers.custom.shelf import SHARED_SECONDS, listed, read_files
 from workers.custom.starting import bad_file

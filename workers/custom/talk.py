@@ -2,13 +2,13 @@
 
 from pydantic import Field
 
-from pipeline_worker.agents.prompts import cut_middle, paragraphs
 from pipeline_worker.engine.action import Arguments, Done, Wait, action
 from pipeline_worker.engine.run import Record
 from pipeline_worker.engine.workflow import Step
 from pipeline_worker.model import Value
 from pipeline_worker.standing import Consent, Status
 from pipeline_worker.text.markdown import code, details, fenced, prose
+from pipeline_worker.text.wording import cut_middle, paragraphs
 from workers.context import Context
 from workers.custom.edits import title_of
 from workers.custom.outputs import MAX_CHARS, PASSED, endings, for_people, last_output, say

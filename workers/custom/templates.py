@@ -9,7 +9,7 @@ from workers.context import Context
 from workers.custom.outputs import notes_for, output_of
 from workers.custom.values import Variables
 from workers.issues.values import IssueText
-from workers.steps.agent import diff_section
+from workers.steps.sections import diff_section
 
 MARK = "template"
 Template = Annotated[str, MARK]

@@ -2,22 +2,22 @@
 
 from pydantic import BaseModel, Field
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.agents.roster import Choice
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.model import Value
 from pipeline_worker.settings.patterns import touches
-from pipeline_worker.text.markdown import prose
+from pipeline_worker.text.markdown import listed, prose
+from pipeline_worker.text.wording import paragraphs
 from workers.context import Context
 from workers.issues.display import enter
 from workers.issues.lifecycle import free_branch
 from workers.issues.reading import material, number_of
 from workers.issues.values import IssueChange, IssueText, Spoken
-from workers.steps.agent import patch_section, prompt_file, take_turn
+from workers.steps.agent import take_turn
 from workers.steps.checkout import current_commit
 from workers.steps.drafts import make_draft
 from workers.steps.propose import Proposal
-from workers.steps.report import listed
+from workers.steps.sections import patch_section, prompt_file
 from workers.tasks.reviewing import change_under_review
 from workers.tasks.values import Evidence, Implemented, ReviewLoop, ReviewRules, Task, TaskList
 from workers.values import Draft

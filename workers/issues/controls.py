@@ -7,8 +7,7 @@ from msgspec.structs import replace
 
 from pipeline_worker.engine.run import Run
 from pipeline_worker.model import Value
-from pipeline_worker.store.lane import Lane
-from workers.context import subject_of
+from pipeline_worker.store.lane import Lane, subject_of
 from workers.issues import messages
 from workers.issues.display import hold_of
 from workers.steps.quota import Quota

@@ -4,17 +4,18 @@ from typing import Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.action import Arguments, Done, Wait, action
 from pipeline_worker.engine.graphs import cycle_in
 from pipeline_worker.errors import NeedsPerson
 from pipeline_worker.model import Value
+from pipeline_worker.text.wording import paragraphs
 from workers.context import Context
 from workers.issues import messages
 from workers.issues.display import call_people
 from workers.issues.reading import SAID, material, unheard, waiting
 from workers.issues.values import Spoken, Stage
-from workers.steps.agent import prompt_file, take_turn
+from workers.steps.agent import take_turn
+from workers.steps.sections import prompt_file
 
 MOST_CHILDREN = 10
 MAX_PROSE_QUESTION = 1000

@@ -1,12 +1,12 @@
 """Shows where an issue stands: a label, one status comment, and a new comment when we need somebody."""
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.engine.run import Run
 from pipeline_worker.events import wording
 from pipeline_worker.model import Value, has_label
 from pipeline_worker.standing import open_offer
 from pipeline_worker.text.markdown import prose
+from pipeline_worker.text.wording import paragraphs
 from workers.context import Context
 from workers.issues import messages
 from workers.issues.reading import current_issue, number_of, tell_relatives

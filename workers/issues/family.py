@@ -6,12 +6,12 @@ from graphlib import TopologicalSorter
 
 from msgspec.structs import replace
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.action import Arguments, Done, Wait, action
 from pipeline_worker.errors import Moot
 from pipeline_worker.model import Value
 from pipeline_worker.standing import Result, Title
 from pipeline_worker.text.markdown import prose
+from pipeline_worker.text.wording import counted, paragraphs
 from workers.context import Context
 from workers.issues.decomposing import Split
 from workers.issues.display import set_stage, show_status
@@ -19,7 +19,6 @@ from workers.issues.messages import numbers
 from workers.issues.reading import kept, material, note_of, number_of, relative, tell_relatives, waiting
 from workers.issues.values import Child, IssueText, Origin, SplitInto, Stage
 from workers.steps.holds import Hold, hold, this_visit
-from workers.steps.report import counted
 from workers.values import Request
 
 MAX_BODY_CHARS = 20_000

@@ -11,6 +11,7 @@ from pipeline_worker.forge.writes import said_in
 from pipeline_worker.model import Change, Comment, Value
 from pipeline_worker.standing import Title, open_offer
 from pipeline_worker.store.lane import Lane, Subject
+from pipeline_worker.text.wording import counted
 from workers.context import Context
 from workers.conversation.fixes import MAX_REMEMBERED
 from workers.conversation.tasks import DealtWith
@@ -23,7 +24,6 @@ from workers.routing.commands import COURTESY, GREETING
 from workers.runs import active_runs
 from workers.steps.holds import Hold, hold
 from workers.steps.quota import spend_turn
-from workers.steps.report import counted
 from workers.steps.threads import answer_key, our_keys, substance, trusted_part
 from workers.values import Request, Stopped
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.forge.protocol import Dialect
 from pipeline_worker.model import Change
 from pipeline_worker.text.markdown import code, prose
+from pipeline_worker.text.wording import paragraphs
 from workers.issues.values import IssueChange, SplitInto, StageName
 from workers.steps.holds import Hold
 

@@ -2,12 +2,12 @@
 
 from msgspec.structs import replace
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.action import Arguments, Done, Wait, action
 from pipeline_worker.errors import NotNow
 from pipeline_worker.model import Change
 from pipeline_worker.standing import Result, Status
 from pipeline_worker.text.markdown import bullets, code, inline
+from pipeline_worker.text.wording import counted, paragraphs
 from workers.context import Context
 from workers.issues import messages
 from workers.issues.building import is_documented, is_sound
@@ -19,7 +19,6 @@ from workers.runs import active_runs
 from workers.steps.checks import project_checks
 from workers.steps.holds import Hold, hold, this_visit
 from workers.steps.propose import Opened, ProposalArguments, open_change
-from workers.steps.report import counted
 from workers.tasks.messages import evidence_text, review_text
 from workers.tasks.reviewing import change_under_review
 from workers.tasks.values import Evidence, Implemented, MorePasses, ReviewLoop

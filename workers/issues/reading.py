@@ -6,7 +6,6 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from pipeline_worker.agents.prompts import cut_middle, paragraphs
 from pipeline_worker.engine.action import Wait
 from pipeline_worker.errors import Moot, NeedsPerson
 from pipeline_worker.forge.markers import is_ours, key_of
@@ -14,11 +13,12 @@ from pipeline_worker.model import Comment, Issue, User, Value
 from pipeline_worker.store.lane import Subject
 from pipeline_worker.store.records import DAY
 from pipeline_worker.text.shown import as_shown
+from pipeline_worker.text.wording import cut_middle, paragraphs
 from workers.context import Context
 from workers.issues.values import AgreedPlan, Heard, IssueText, Origin, Stage
 from workers.routing.commands import names_of, parse_command
 from workers.runs import active_runs
-from workers.steps.agent import section
+from workers.steps.sections import section
 from workers.trust import is_writer
 
 V = TypeVar("V", bound=Value)

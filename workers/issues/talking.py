@@ -4,12 +4,12 @@ import re
 
 from pydantic import BaseModel, Field
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.action import Arguments, Done, Wait, action
 from pipeline_worker.errors import NeedsPerson
 from pipeline_worker.model import has_label
 from pipeline_worker.standing import Consent, Result, Status
 from pipeline_worker.text.markdown import prose
+from pipeline_worker.text.wording import paragraphs
 from workers.context import Context
 from workers.conversation.questions import MAX_ANSWER_CHARS, Reply, record_section
 from workers.issues import messages
@@ -18,11 +18,12 @@ from workers.issues.display import call_people, set_stage
 from workers.issues.lifecycle import free_branch, plan_path, retire
 from workers.issues.reading import current_issue, material, number_of, unheard, waiting
 from workers.issues.values import CONCLUDE, AgreedPlan, IssueChange, IssueText, Spoken
-from workers.steps.agent import prompt_file, take_turn
+from workers.steps.agent import take_turn
 from workers.steps.drafts import make_draft
 from workers.steps.gate import ask
 from workers.steps.propose import Opened, Proposal
 from workers.steps.report import tell_in_comment
+from workers.steps.sections import prompt_file
 
 YES = r"(?:i )?confirm(?:ed)?|approved?|agreed|lgtm|go ahead|(?:looks|sounds) good(?: to me)?|write the plan"
 FILLER = r"yes|ok(?:ay)?|please|and|the|this|that|design|thanks"

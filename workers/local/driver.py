@@ -14,11 +14,11 @@ from pipeline_worker.engine.run import Output, Run, new_run_id
 from pipeline_worker.errors import Busy
 from pipeline_worker.overlay import Overlay
 from pipeline_worker.standing import open_offer
-from pipeline_worker.store.lane import Lane, Signal, Subject
+from pipeline_worker.store.lane import Lane, Signal, Subject, subject_of
 from pipeline_worker.store.lanes import Lanes, Lease
 from pipeline_worker.store.runs import RunView
 from workers.catalogue import Catalogue
-from workers.context import Context, subject_of
+from workers.context import Context
 from workers.local.claims import GLANCE_SECONDS, Claims
 from workers.local.outcome import Gate, gate_of, hands_over
 from workers.local.progress import BEGAN, Listener, Tracker

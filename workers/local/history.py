@@ -14,7 +14,7 @@ from pipeline_worker.engine.run import Run
 from pipeline_worker.errors import BadInput
 from pipeline_worker.model import Repo
 from pipeline_worker.settings import Settings
-from pipeline_worker.store.lane import Subject
+from pipeline_worker.store.lane import subject_of
 from pipeline_worker.store.runs import RunQuery, RunView
 from pipeline_worker.store.sqlite import sqlite_storage
 from pipeline_worker.store.storage import Storage
@@ -38,7 +38,7 @@ def home_of(settings: Settings, url: str) -> Path:
 
 def branches_of(run: Run) -> list[str]:
     """The names that people know it by."""
-    subject, started = run.all(Subject)[0], run.latest(Started)
+    subject, started = subject_of(run), run.latest(Started)
     first = (started.branch if started else "") if subject.apart else subject.branch
     return [name for name in (first, *(one.name for one in run.all(OnBranch))) if name]
 
@@ -95,7 +95,7 @@ class History:
     async def family(self, run: Run) -> list[Outcome]:
         """The run that the user started, and then all that followed from it."""
         storage, first = (await self.store_of(run))[1], run.all(Started)[-1].family
-        others = await storage.records.recall(run.all(Subject)[0].repo, first, Family) or Family()
+        others = await storage.records.recall(subject_of(run).repo, first, Family) or Family()
         runs = [await storage.runs.get(id) for id in (first, *others.runs)]
         return [await self.outcome(one) for one in runs if one]
 
@@ -122,7 +122,7 @@ class History:
         """With its cost, and whether a live command is driving it."""
         home, storage = await self.store_of(run)
         started = run.latest(Started)
-        driven = started is not None and Claims(home).holder(run.all(Subject)[0]) == started.family
+        driven = started is not None and Claims(home).holder(subject_of(run)) == started.family
         return await Outcome.of(storage, run, driven=driven)
 
     async def store_of(self, run: Run) -> tuple[Path, Storage]:

@@ -12,9 +12,8 @@ from pipeline_worker.forge.protocol import Forge
 from pipeline_worker.model import Repo, User, Value
 from pipeline_worker.sandbox.inplace import Snapshots
 from pipeline_worker.settings import Settings
-from pipeline_worker.store.lane import Lane, Subject
+from pipeline_worker.store.lane import Lane, Subject, subject_of
 from workers.catalogue import Catalogue
-from workers.context import subject_of
 from workers.local.claims import Claims
 from workers.local.driver import Driver, Edit, halting
 from workers.local.forges import NoForge

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.errors import BadInput
 from pipeline_worker.memory import Memory, read_memory, revise_memory
 from pipeline_worker.text.markdown import code
+from pipeline_worker.text.wording import paragraphs
 from workers.routing.situation import Situation
 from workers.values import Request
 

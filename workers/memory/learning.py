@@ -4,8 +4,8 @@ from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.errors import NeedsPerson
 from pipeline_worker.memory import revise_memory
 from pipeline_worker.stages import Produced, StageRuling
+from pipeline_worker.text.wording import counted
 from workers.context import Context
-from workers.steps.report import counted
 
 
 @action("memorise")

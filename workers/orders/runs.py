@@ -12,9 +12,8 @@ from pipeline_worker.orders import Advance, Decide, Retry, StartPipeline, Stop
 from pipeline_worker.settings.repository import CONFIG_FILE
 from pipeline_worker.stages import WORKFLOW, inputs_for, title_of
 from pipeline_worker.standing import Title, open_offer
-from pipeline_worker.store.lane import Signal, Subject
+from pipeline_worker.store.lane import Signal, Subject, subject_of
 from pipeline_worker.text.secrets import mask_known
-from workers.context import subject_of
 from workers.orders.errand import Errand, Reply
 from workers.repository import Repository
 from workers.routing.comments import act_on

@@ -15,13 +15,13 @@ from pipeline_worker.engine.run import OUTDATED, Run
 from pipeline_worker.engine.walk import MAX_RETRIES, Abandon, Walker
 from pipeline_worker.errors import Moot, NotNow, Problem, Superseded, cause_of
 from pipeline_worker.fence import fenced
-from pipeline_worker.store.lane import Signal
+from pipeline_worker.store.lane import Signal, subject_of
 from pipeline_worker.store.lanes import Lease, LeaseLost
 from pipeline_worker.store.records import storing_for
 from pipeline_worker.store.runs import RunView
 from pipeline_worker.text.secrets import redact
 from workers.catalogue import Catalogue
-from workers.context import Context, Opener, subject_of
+from workers.context import Context, Opener
 from workers.custom.replacing import replace_workflow
 from workers.queue.inbox import Inbox
 from workers.runs import active_runs, is_listed, matters, twins_of

@@ -11,7 +11,7 @@ from workers.context import Context
 from workers.issues.values import IssueText
 from workers.review.findings import Finding
 from workers.review.hunks import visible
-from workers.steps.agent import section
+from workers.steps.sections import section
 
 CLOSING = r"\b(?:clos|fix|resolv|implement)[a-z]{0,3}:?\s{1,5}"
 MAX_ISSUE_CHARS = 8000

@@ -12,12 +12,12 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 from pydantic import BaseModel, Field
 
-from pipeline_worker.agents.prompts import cut_middle, paragraphs
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.forge.markers import is_ours
 from pipeline_worker.model import Thread, User
 from pipeline_worker.settings.review import Severity
 from pipeline_worker.text.secrets import redact
+from pipeline_worker.text.wording import counted, cut_middle, paragraphs
 from workers.context import Context
 from workers.review.findings import MAX_BODY, digest, our_threads
 from workers.review.order import require_first_look
@@ -25,7 +25,6 @@ from workers.review.packing import Room, pack
 from workers.review.selection import Selection
 from workers.review.turns import Question, get_prompt, put_prompt
 from workers.review.values import Discussion, Judgement, Plan, Point
-from workers.steps.report import counted
 from workers.steps.threads import substance, thread_section, trusted_part
 
 MAX_THREADS = 300

@@ -3,16 +3,15 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.forge.protocol import Dialect
 from pipeline_worker.model import Thread
-from pipeline_worker.text.markdown import bullets, code, details, fenced, link, prose
+from pipeline_worker.text.markdown import bullets, code, details, fenced, link, listed, prose
+from pipeline_worker.text.wording import counted, paragraphs
 from workers.review.conclusion import Conclusion
 from workers.review.findings import MAX_BODY, Finding
 from workers.review.hunks import visible
 from workers.review.packing import NO_ROOM, TOO_LARGE
 from workers.review.values import Point
-from workers.steps.report import counted, listed
 from workers.steps.threads import in_answer_to
 
 AGAIN = "`@pipeline-worker review`"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pipeline_worker.git.diff import ABSENT, FILE, SYMLINK, FileDiff
 from pipeline_worker.text.markdown import code
 from workers.review.hunks import lines_of, numbered, visible
-from workers.steps.agent import section
+from workers.steps.sections import section
 
 MAX_TURNS = 100
 TOO_LARGE = "too large"

@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import Sequence
 
-from pipeline_worker.agents.prompts import cut_middle, paragraphs
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.git.diff import FileDiff
 from pipeline_worker.model import Issue
 from pipeline_worker.text.markdown import code
 from pipeline_worker.text.secrets import redact
+from pipeline_worker.text.wording import counted, cut_middle, paragraphs
 from workers.context import Context
 from workers.review.background import earlier_sections, issue_section, linked_issue
 from workers.review.discussions import plan_discussions
@@ -23,8 +23,7 @@ from workers.review.selection import Selection
 from workers.review.steering import steering_files, steers
 from workers.review.turns import put_prompt
 from workers.review.values import Plan, Portion, Reviewed
-from workers.steps.agent import describe_change, instructions_section
-from workers.steps.report import counted
+from workers.steps.sections import describe_change, instructions_section
 
 BACKGROUND_SHARE = 8
 """Each piece of background may take this fraction of a turn."""

@@ -6,7 +6,6 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.errors import Refused
 from pipeline_worker.forge.api import settle
@@ -15,6 +14,7 @@ from pipeline_worker.measures import FINDINGS_FIXED, FINDINGS_RAISED
 from pipeline_worker.model import LineComment, Thread, User, Value
 from pipeline_worker.standing import Result, Status
 from pipeline_worker.store.tallies import Tally
+from pipeline_worker.text.wording import paragraphs
 from workers.context import Context
 from workers.review import messages
 from workers.review.approval import confirm_reviewed, withdraw
@@ -25,7 +25,7 @@ from workers.review.scope import Round
 from workers.review.values import Approved, Covered, Point, Reviewed, Rounds, Ruling
 from workers.steps.report import Told, footer
 from workers.steps.threads import answer_key, our_keys, thread_holding
-from workers.steps.wording import for_its_reader
+from workers.steps.typed_commands import for_its_reader
 
 MAX_REMEMBERED = 300
 

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 from pydantic import BaseModel, Field
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.git.diff import FileDiff
+from pipeline_worker.text.wording import counted, paragraphs
 from workers.context import Context
 from workers.review.findings import Finding, Reported, placed, ranked, repeats
 from workers.review.hunks import lines_of, numbered, visible
@@ -18,8 +18,7 @@ from workers.review.order import require_first_look
 from workers.review.selection import Selection
 from workers.review.turns import Question, get_prompt
 from workers.review.values import Plan, Portion, Reading
-from workers.steps.agent import section
-from workers.steps.report import counted
+from workers.steps.sections import section
 
 MAX_FINDINGS = 50
 EXCERPT_RADIUS = 15

@@ -8,9 +8,9 @@ from pipeline_worker.forge.markers import opened_by_us
 from pipeline_worker.guard import protected_paths
 from pipeline_worker.model import Change, User
 from pipeline_worker.settings.repository import RepoConfig
+from pipeline_worker.text.markdown import listed
 from workers.review.conclusion import Conclusion
 from workers.steps.guidance import NESTED_FILE, ROOT_FILES
-from workers.steps.report import listed
 from workers.values import Request
 
 SHAPES_REVIEWS = {".gitattributes", NESTED_FILE, *(PurePosixPath(name).name for name in ROOT_FILES)}

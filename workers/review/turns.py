@@ -9,8 +9,9 @@ from pipeline_worker.agents.prompts import LEAST_MATERIAL
 from pipeline_worker.agents.protocol import Answer, TurnFailed, TurnResult
 from pipeline_worker.agents.roster import Choice
 from workers.context import Context
-from workers.steps.agent import prompt_file, take_turn
+from workers.steps.agent import take_turn
 from workers.steps.guidance import guidance
+from workers.steps.sections import prompt_file
 
 AGENT_PREAMBLE_CHARS = 300
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from pipeline_worker.errors import BadInput
 from pipeline_worker.git.diff import SUBMODULE, Entry, raw_entries
-from pipeline_worker.git.repository import path_text, records, terminated
+from pipeline_worker.git.repository import committing_as, path_text, records, terminated
 from pipeline_worker.sandbox.worktree import MAX_CHANGED_FILES, UNTRACKED
 from workers.local.place import Place
 from workers.ship.values import Captured
@@ -30,9 +30,7 @@ UNFINISHED = {
 }
 # A split index would leave files of its own in the user's repository.
 _QUIETLY = ("-c", "core.splitIndex=false", "-c", "core.safecrlf=false", "-c", f"core.hooksPath={os.devnull}")
-_NOBODY = {
-    f"GIT_{role}_{part}": "pipeline-worker" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")
-}
+_NOBODY = committing_as("pipeline-worker", "pipeline-worker")
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from pipeline_worker.errors import BadInput
 from pipeline_worker.git.repository import branch_ref
 from pipeline_worker.model import Change, Value
 from pipeline_worker.standing import Title
-from pipeline_worker.store.lane import Subject
-from workers.context import subject_of
+from pipeline_worker.store.lane import Subject, subject_of
+from pipeline_worker.text.wording import counted
 from workers.local.local import Local
 from workers.local.outcome import Outcome
 from workers.ship.capture import capture, changes, save
@@ -31,7 +31,6 @@ from workers.ship.publishing import carried
 from workers.ship.target import resolve_target
 from workers.ship.values import Captured, Intent, Landed, OwnWork, SecretsAllowed, Shipment, Tidied, UsersHead
 from workers.steps.propose import Opened
-from workers.steps.report import counted
 from workers.values import Head, OnBranch, Seen
 
 Say = Callable[[str], None]

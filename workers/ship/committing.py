@@ -9,6 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from pipeline_worker.errors import NeedsPerson
+from pipeline_worker.git.repository import committing_as
 from pipeline_worker.model import Identity
 from pipeline_worker.text.markdown import fenced
 from workers.context import Context
@@ -91,5 +92,4 @@ async def as_the_users(context: Context, draft: Draft, parent: str, message: str
 
 
 def _as(identity: Identity) -> dict[str, str]:
-    parts = {"NAME": identity.name, "EMAIL": identity.email}
-    return {f"GIT_{role}_{part}": value for role in ("AUTHOR", "COMMITTER") for part, value in parts.items()}
+    return committing_as(identity.name, identity.email)

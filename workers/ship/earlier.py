@@ -5,7 +5,7 @@ from contextlib import suppress
 from pipeline_worker.engine.run import Run
 from pipeline_worker.errors import Busy, Problem
 from pipeline_worker.model import Change
-from workers.context import subject_of
+from pipeline_worker.store.lane import subject_of
 from workers.local.local import Local
 from workers.ship.capture import changes
 from workers.ship.kept import discard, kept_folder

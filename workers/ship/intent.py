@@ -10,7 +10,6 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from pipeline_worker.agents.prompts import cut_middle, paragraphs
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.errors import BadInput, NeedsPerson, RetryLater
 from pipeline_worker.git.diff import FileDiff
@@ -19,11 +18,13 @@ from pipeline_worker.settings.section import AnyCase
 from pipeline_worker.standing import Title
 from pipeline_worker.text.markdown import bullets, code, inline, prose
 from pipeline_worker.text.outgoing import plain
+from pipeline_worker.text.wording import cut_middle, paragraphs
 from workers.context import Context
 from workers.ship.home import home_of
 from workers.ship.values import ChangeType, Intent, OwnWork, Shipment
-from workers.steps.agent import prompt_file, section, take_turn
+from workers.steps.agent import take_turn
 from workers.steps.drafts import MAX_SUMMARY
+from workers.steps.sections import prompt_file, section
 from workers.values import OnBranch
 
 MAX_DIFF_CHARS = 20_000

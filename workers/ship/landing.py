@@ -12,6 +12,7 @@ from pipeline_worker.model import Value
 from pipeline_worker.settings.patterns import touches
 from pipeline_worker.standing import Status
 from pipeline_worker.text.markdown import link
+from pipeline_worker.text.wording import counted
 from workers.branches import messages
 from workers.branches.merge import Green, cancel_merge
 from workers.ci.diagnosis import Diagnosis
@@ -28,7 +29,7 @@ from workers.ship.values import Landed, Mended, OwnWork, Shipment, UsersHead
 from workers.steps.drafts import make_draft
 from workers.steps.propose import Opened
 from workers.steps.push import Pushed, must_sign
-from workers.steps.report import Told, counted
+from workers.steps.report import Told
 from workers.values import Attempts, Draft, Head, Seen
 
 CI_START_SECONDS = 60

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from pipeline_worker.engine.action import Arguments, Done, Wait, action
 from pipeline_worker.model import Value
 from pipeline_worker.standing import Status
+from pipeline_worker.text.wording import counted
 from workers.context import Context
 from workers.local.values import Handover
 from workers.review import messages
@@ -17,7 +18,6 @@ from workers.review.scope import Round
 from workers.review.values import Reading, Ruling
 from workers.steps.agent import TurnTaken
 from workers.steps.gate import GATE_SECONDS
-from workers.steps.report import counted
 
 KEPT_BACK = -1
 """In place of a portion's number, for findings that an earlier round did not post."""

@@ -2,7 +2,6 @@
 
 from msgspec.structs import replace
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.engine.run import Output, Run
 from pipeline_worker.forge.markers import key_in
@@ -12,6 +11,7 @@ from pipeline_worker.model import Value
 from pipeline_worker.standing import Status, Title
 from pipeline_worker.store.lane import Signal, Subject
 from pipeline_worker.text.markdown import prose
+from pipeline_worker.text.wording import paragraphs
 from workers.context import Context
 from workers.ship.capture import changes, spare_index
 from workers.ship.changelog import with_bullet

@@ -9,13 +9,13 @@ from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.errors import NeedsPerson, Refused
 from pipeline_worker.model import Branch, Identity, User, Value
 from pipeline_worker.standing import Status
-from pipeline_worker.text.markdown import code
+from pipeline_worker.text.markdown import code, listed
+from pipeline_worker.text.wording import counted
 from workers.branches.update import merge_into_draft
 from workers.context import Context
 from workers.ship.home import Home, home_of, take_up
 from workers.ship.kept import mark_taken, with_mending
 from workers.ship.values import Captured, EarlierForm, Intent, Mended, OwnWork, Shipment
-from workers.steps.report import counted, listed
 from workers.values import Draft
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from pipeline_worker.engine.run import Run
 from pipeline_worker.settings import Settings
-from workers.context import subject_of
+from pipeline_worker.store.lane import subject_of
 from workers.conversation.fixes import Addressed
 from workers.conversation.tasks import Tasks
 from workers.review.conclusion import conclude

@@ -9,6 +9,7 @@ from pipeline_worker.errors import NeedsPerson, Problem
 from pipeline_worker.git.repository import branch_ref
 from pipeline_worker.model import Branch
 from pipeline_worker.standing import Status
+from pipeline_worker.text.markdown import listed
 from workers.context import Context
 from workers.local.place import Place
 from workers.ship.capture import current_branch
@@ -17,7 +18,6 @@ from workers.ship.home import Home, home_of
 from workers.ship.kept import discard, kept_folder
 from workers.ship.replay import Shipped, shipped_key
 from workers.ship.values import Captured, CleanedEarly, Landed, Shipment, Tidied
-from workers.steps.report import listed
 
 WHY = ("-m", "pipeline-worker")
 NOT_CLEANED = "Your tree was not cleaned, which `resume` tries again"

@@ -2,7 +2,6 @@
 
 import re
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.action import Arguments, Done, Wait, action
 from pipeline_worker.errors import Moot, NeedsPerson
 from pipeline_worker.git.unborn import NO_COMMIT, make_unborn
@@ -11,6 +10,7 @@ from pipeline_worker.stages import Delivered, Work, title_of
 from pipeline_worker.standing import Result, Status
 from pipeline_worker.store.lane import Subject
 from pipeline_worker.text.markdown import code, details, link, prose
+from pipeline_worker.text.wording import paragraphs
 from workers.context import Context
 from workers.local.values import Handover, in_place, is_local
 from workers.runs import twins_of

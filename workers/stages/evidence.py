@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.checks import Check, detect_checks
 from pipeline_worker.text.markdown import bullets, code
+from pipeline_worker.text.wording import paragraphs
 from workers.context import Context
 from workers.steps.checkout import current_commit, may_execute
 from workers.steps.checks import Checked, failures_text, installs_the_same, project_checks, run_checks

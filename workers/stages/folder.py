@@ -4,10 +4,10 @@ from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.errors import NeedsPerson
 from pipeline_worker.stages import Delivered
 from pipeline_worker.standing import Result, Status
+from pipeline_worker.text.markdown import listed
 from workers.context import Context
 from workers.local.values import Started, in_place
 from workers.stages.values import approved_writing
-from workers.steps.report import listed
 
 
 @action("apply-to-folder")

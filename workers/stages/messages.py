@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.stages import STAGES, PipelineView, Produced, StageView
 from pipeline_worker.text.markdown import code, fenced, prose
+from pipeline_worker.text.wording import paragraphs
 
 MAX_REPORT_CHARS = 60_000
 UNCHANGED = "**No file was changed.**"

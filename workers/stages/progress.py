@@ -2,11 +2,11 @@
 
 from contextlib import suppress
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.errors import Problem
 from pipeline_worker.stages import pipeline_of
 from pipeline_worker.standing import Status, open_offer
+from pipeline_worker.text.wording import paragraphs
 from workers.context import Context
 from workers.stages import messages
 from workers.steps.report import footer, standing, tell_in_comment

@@ -1,12 +1,12 @@
 """What a stage's agent is told."""
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.stages import STAGES, Produced, Stage, StageRuling, Work
 from pipeline_worker.text.secrets import redact
+from pipeline_worker.text.wording import paragraphs
 from workers.context import Context
 from workers.stages.evidence import checks_of_work
 from workers.stages.values import approved_results
-from workers.steps.agent import patch_section, prompt_file, section
+from workers.steps.sections import patch_section, prompt_file, section
 
 
 def instructions_for(context: Context, stage: Stage) -> str:

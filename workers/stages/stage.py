@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.action import Arguments, Done, Wait, action
 from pipeline_worker.settings.agents import Role
 from pipeline_worker.settings.patterns import touches
 from pipeline_worker.stages import READ_ONLY, Produced, Stage, StageRuling, Work, title_of
+from pipeline_worker.text.wording import paragraphs
 from workers.context import Context
 from workers.stages import messages
 from workers.stages.answers import MAX_COMMANDS, Account, Edits, facts_in, shape_for

@@ -3,12 +3,9 @@
 import asyncio
 from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager, nullcontext, suppress
-from functools import cache
-from importlib.resources import files
 
 from msgspec import json
 
-from pipeline_worker.agents.prompts import cut_middle, paragraphs
 from pipeline_worker.agents.protocol import Agent, Answer, Turn, TurnLog, TurnResult, Usage
 from pipeline_worker.agents.roster import Choice
 from pipeline_worker.errors import BadInput, Problem
@@ -19,8 +16,8 @@ from pipeline_worker.sandbox.protocol import Access
 from pipeline_worker.settings.agents import Role
 from pipeline_worker.store.ledger import Allowance, Budget, Scope
 from pipeline_worker.store.turns import TurnRecord
-from pipeline_worker.text.markdown import fenced
 from pipeline_worker.text.secrets import redact
+from pipeline_worker.text.wording import paragraphs
 from workers.context import Context
 from workers.polling.usage import pausing_at_usage_limit, wait_while_spent
 from workers.steps.checkout import checkout, current_commit, may_execute
@@ -29,10 +26,13 @@ from workers.steps.finished_turns import Slot
 from workers.steps.guidance import guidance
 from workers.steps.masking import masked_turn
 from workers.steps.quota import counted_turn
+from workers.steps.sections import (
+    prompt_file,
+    section,
+)
 from workers.steps.streaming import watch_for
 
 MAX_LEFT_OUT = 20
-MAX_DIFF_CHARS = 40_000
 TARGETS_FILES = "The checkout holds the target's files, from before the change. Only the diff shows it."
 NO_AGENT_FOR_FORKS = (
     "My agent is a program, and I run none on a fork's code. The operator can set a model key, such as "
@@ -48,38 +48,6 @@ class TurnTaken(Value):
     seconds: float = 0
     usage: Usage = Usage()
     replay: str = ""
-
-
-@cache
-def prompt_file(package: str, name: str) -> str:
-    return (files(package) / "prompts" / f"{name}.md").read_text(encoding="utf-8").strip()
-
-
-def section(title: str, material: str) -> str:
-    """Untrusted text for a prompt, fenced so that it cannot pose as the next section. Empty if it is."""
-    return f"## {title}\n\n{fenced(material)}" if material.strip() else ""
-
-
-def patch_section(title: str, patch: bytes) -> str:
-    return section(title, cut_middle(patch.decode(errors="replace"), MAX_DIFF_CHARS))
-
-
-def describe_change(context: Context) -> str:
-    if context.subject.number is None:
-        return ""
-    return section(
-        "The change's title and description", f"{context.change.title}\n\n{context.change.description[:8000]}"
-    )
-
-
-async def diff_section(context: Context) -> str:
-    patch = await (await context.code.clone()).patch(await context.code.base(), context.head)
-    return patch_section("The change's diff", patch)
-
-
-def instructions_section(context: Context) -> str:
-    request = context.request
-    return f"## A maintainer's instructions\n\n{request.text}" if request and request.text else ""
 
 
 async def take_turn(

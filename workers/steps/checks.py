@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 from pydantic import Field
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.checks import Check, detect_checks, run_check
 from pipeline_worker.checks.own import with_own_commands
 from pipeline_worker.distill import distill
@@ -15,6 +14,7 @@ from pipeline_worker.model import Value
 from pipeline_worker.sandbox.setup import recipe_for
 from pipeline_worker.settings.patterns import touches
 from pipeline_worker.text.markdown import code, fenced
+from pipeline_worker.text.wording import paragraphs
 from workers.context import Context
 from workers.local.values import is_local
 from workers.steps import messages

@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Collection
 from functools import partial
 from pathlib import PurePosixPath
 
-from pipeline_worker.agents.prompts import cut_middle, paragraphs
 from pipeline_worker.memory import Memory, read_memory
 from pipeline_worker.settings.patterns import touches
 from pipeline_worker.text.markdown import fenced
+from pipeline_worker.text.wording import cut_middle, paragraphs
 from workers.context import Context
 
 ROOT_FILES = ("AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md")

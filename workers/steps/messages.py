@@ -1,8 +1,8 @@
 """What people are told about a patch on its way to their branch."""
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.standing import Status
 from pipeline_worker.text.markdown import code
+from pipeline_worker.text.wording import paragraphs
 
 QUEUED = "This is queued to be merged, and a push would take it out."
 UNSIGNED_MERGE = "this repository requires signed commits, and the forge cannot sign a merge for me"

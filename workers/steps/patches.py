@@ -1,9 +1,9 @@
 """A patch as people are shown it, so that what they allow is what they read."""
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.text.legible import legible
 from pipeline_worker.text.markdown import details, fenced
 from pipeline_worker.text.secrets import redact
+from pipeline_worker.text.wording import paragraphs
 
 MAX_SHOWN_CHARS = 40_000
 MAX_UNFOLDED_LINES = 40

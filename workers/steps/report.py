@@ -1,15 +1,15 @@
 """Tells people where a run stands, in one comment that is edited in place."""
 
 import hashlib
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.agents.protocol import Usage
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.model import Comment, CommentRef, Value
 from pipeline_worker.standing import Offer, Status, open_offer
 from pipeline_worker.text.layout import close_fence, head
 from pipeline_worker.text.markdown import code, link, prose
+from pipeline_worker.text.wording import paragraphs
 from workers.context import Context
 from workers.local.values import Started
 from workers.runs import is_listed
@@ -77,14 +77,6 @@ def _how_to_decide(offer: Offer) -> str:
 
 def _shows(text: str, offer: Offer, status: Status) -> bool:
     return status.text in text or (offer.verb == "approve" and _how_to_decide(offer) in text)
-
-
-def listed(names: Sequence[str], most: int = 8) -> str:
-    return ", ".join(map(code, names[:most])) + f" and {len(names) - most} more" * (len(names) > most)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def cost(usage: Usage) -> str:

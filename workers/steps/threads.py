@@ -11,7 +11,7 @@ from pipeline_worker.text.markdown import code, link
 from workers.context import Context
 from workers.local.values import is_local
 from workers.routing.commands import names_of, parse_command, preamble
-from workers.steps.agent import section
+from workers.steps.sections import section
 from workers.trust import is_writer
 
 SCANNERS = {"sonar": "SonarQube", "checkmarx": "Checkmarx", "coderabbit": "CodeRabbit"}

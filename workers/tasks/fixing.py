@@ -5,17 +5,17 @@ from typing import Literal
 from msgspec.structs import replace
 from pydantic import BaseModel, Field
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.settings.agents import Role
 from pipeline_worker.text.secrets import redact
+from pipeline_worker.text.wording import counted, paragraphs
 from workers.context import Context
 from workers.review.findings import Finding
 from workers.review.hunks import visible
-from workers.steps.agent import patch_section, prompt_file, section, take_turn
+from workers.steps.agent import take_turn
 from workers.steps.checkout import current_commit
 from workers.steps.drafts import draft_from_checkout, last_words
-from workers.steps.report import counted
+from workers.steps.sections import patch_section, prompt_file, section
 from workers.tasks.reviewing import change_under_review, rules_of
 from workers.tasks.values import Reply, ReviewLoop, TaskCommit
 

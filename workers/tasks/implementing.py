@@ -5,13 +5,14 @@ import re
 from msgspec.structs import replace
 from pydantic import BaseModel, Field
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.checks import Check
 from pipeline_worker.text.markdown import code, inline, prose
+from pipeline_worker.text.wording import paragraphs
 from workers.context import Context
-from workers.steps.agent import prompt_file, section, take_turn
+from workers.steps.agent import take_turn
 from workers.steps.checks import Checked, failures_text, run_checks
 from workers.steps.drafts import last_words
+from workers.steps.sections import prompt_file, section
 from workers.tasks.ordering import is_path
 from workers.tasks.values import Implemented, Task, TaskList, TaskResult
 

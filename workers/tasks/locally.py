@@ -7,7 +7,7 @@ from pipeline_worker.engine.run import Run
 from pipeline_worker.errors import BadInput
 from pipeline_worker.model import Value
 from pipeline_worker.standing import Title
-from workers.context import subject_of
+from pipeline_worker.store.lane import subject_of
 from workers.local.local import Local
 from workers.local.outcome import Outcome
 from workers.local.place import Place

@@ -2,12 +2,11 @@
 
 import re
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.text.markdown import bullets, code, inline
+from pipeline_worker.text.wording import counted, paragraphs
 from workers.review.findings import Finding
 from workers.review.hunks import visible
 from workers.steps.checks import failures_text
-from workers.steps.report import counted
 from workers.tasks.values import Evidence, Reply, ReviewLoop
 
 MAX_LISTED = 50

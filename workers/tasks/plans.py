@@ -7,19 +7,19 @@ from typing import Any
 from msgspec.structs import replace
 from pydantic import Field
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.errors import BadInput
 from pipeline_worker.model import Value
 from pipeline_worker.standing import Result, Status, Title
 from pipeline_worker.text.markdown import bullets, code, inline, prose
+from pipeline_worker.text.wording import counted, paragraphs
 from workers.context import Context
 from workers.custom.templates import Template, render
 from workers.custom.values import Variables
 from workers.steps.checkout import current_commit, may_execute
 from workers.steps.propose import Opened, Proposal
 from workers.steps.push import why_not_push
-from workers.steps.report import counted, footer, standing, tell_in_reply
+from workers.steps.report import footer, standing, tell_in_reply
 from workers.tasks.messages import MAX_LISTED, evidence_text, review_text
 from workers.tasks.report import Blocker, as_markdown, manual_checks, notes_on, opened_for_draft, report_of
 from workers.tasks.taskfile import MAX_TASKS, TaskEntry, read_task_file

@@ -2,12 +2,12 @@
 
 from msgspec import Struct
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.run import Run
 from pipeline_worker.model import Value
 from pipeline_worker.standing import open_offer
+from pipeline_worker.store.lane import subject_of
 from pipeline_worker.text.markdown import bullets, code, inline, prose
-from workers.context import subject_of
+from pipeline_worker.text.wording import paragraphs
 from workers.review.findings import Finding
 from workers.steps.propose import Opened, Proposal
 from workers.steps.push import Pushed

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from pipeline_worker.agents.prompts import cut_middle, paragraphs
 from pipeline_worker.agents.roster import Choice
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.git.diff import FileDiff
 from pipeline_worker.model import Value
+from pipeline_worker.text.markdown import listed
+from pipeline_worker.text.wording import counted, cut_middle, paragraphs
 from workers.context import Context
 from workers.review.background import finding_row
 from workers.review.findings import Finding, placed
@@ -18,10 +19,9 @@ from workers.review.plan import BACKGROUND_SHARE
 from workers.review.reading import FIND
 from workers.review.selection import Selection
 from workers.review.turns import get_prompt, put_prompt, reliable
-from workers.steps.agent import section
 from workers.steps.checkout import current_commit
 from workers.steps.drafts import last_words
-from workers.steps.report import counted, listed
+from workers.steps.sections import section
 from workers.tasks.risk import QUICK, reviewers, swarm_for
 from workers.tasks.values import MorePasses, ReviewLoop, ReviewRules
 

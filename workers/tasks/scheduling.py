@@ -6,16 +6,15 @@ from graphlib import CycleError
 
 from msgspec.structs import replace
 
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.engine.run import Run
 from pipeline_worker.errors import BadInput
 from pipeline_worker.model import Value
-from pipeline_worker.text.markdown import code
+from pipeline_worker.text.markdown import code, listed
+from pipeline_worker.text.wording import paragraphs
 from workers.context import Context
 from workers.steps.checkout import current_commit
 from workers.steps.drafts import make_draft
-from workers.steps.report import listed
 from workers.tasks.implementing import implement
 from workers.tasks.ordering import MAX_AT_ONCE, in_order, next_wave, outside
 from workers.tasks.values import Implemented, Task, TaskCommit, TaskList, TaskNotes, TaskResult

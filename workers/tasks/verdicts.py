@@ -7,12 +7,12 @@ from msgspec.structs import replace
 from pipeline_worker.checks import Check
 from pipeline_worker.engine.action import Arguments, Done, action
 from pipeline_worker.text.markdown import code
+from pipeline_worker.text.wording import counted
 from workers.context import Context
 from workers.review.findings import Finding, digest, ranked, repeats
 from workers.review.selection import Selection
 from workers.steps.checkout import current_commit
 from workers.steps.checks import Checked, project_checks, run_checks
-from workers.steps.report import counted
 from workers.tasks.reviewing import Opinion, rules_of
 from workers.tasks.values import Evidence, Implemented, ReviewLoop, ReviewRules
 

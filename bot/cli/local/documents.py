@@ -14,7 +14,7 @@ from pipeline_worker.engine.run import Run
 from pipeline_worker.errors import Problem
 from pipeline_worker.stages import pipeline_of
 from pipeline_worker.standing import Result, Status, Title
-from workers.context import subject_of
+from pipeline_worker.store.lane import subject_of
 from workers.local.history import branch_of, command_of
 from workers.local.outcome import Outcome
 from workers.local.progress import Noted, StepBegan, StepEnded, TurnEnded, step_of, timeline

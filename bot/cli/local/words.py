@@ -10,7 +10,7 @@ from workers.local.discovery import PROGRAMS
 from workers.local.outcome import Gate, Outcome
 from workers.local.progress import Noted, Progress, RunBegan, StepBegan, StepEnded, TurnEnded, step_of
 from workers.steps.report import cost
-from workers.steps.wording import as_typed
+from workers.steps.typed_commands import as_typed
 
 DIGEST_SHOWN = 12
 STATES = {

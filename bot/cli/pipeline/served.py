@@ -11,9 +11,9 @@ from pipeline_worker.engine.run import Run
 from pipeline_worker.errors import Problem
 from pipeline_worker.settings.load import load_settings
 from pipeline_worker.stages import WORKFLOW
+from pipeline_worker.store.lane import subject_of
 from pipeline_worker.store.runs import RunQuery
 from pipeline_worker.store.storage import Storage
-from workers.context import subject_of
 
 T = TypeVar("T")
 MAX_LISTED = 100

@@ -11,6 +11,7 @@ from textual.widgets import OptionList, Static
 
 from bot.cli.tui.page import BAD, FAINT, WARY, Page, plain, short, table
 from pipeline_worker.errors import Problem
+from pipeline_worker.text.wording import counted
 
 if TYPE_CHECKING:
     from bot.cli.tui.survey import Survey
@@ -83,7 +84,7 @@ async def _place_facts(survey: "Survey") -> dict[str, Text]:
         advice = "This folder is not in a git repository. Open pipeline-worker in one to start a run."
         return {"Repository": plain(advice, WARY)}
     count = len(await uncommitted(place))
-    changes = f"{count:,} uncommitted file{'s' * (count != 1)}" if count else "nothing uncommitted"
+    changes = counted(count, "uncommitted file") if count else "nothing uncommitted"
     where = plain(f"{survey.project} on {site.url}") if site else plain(survey.no_site, WARY)
     return {"Repository": where, "Branch": plain(f"{place.branch or 'detached HEAD'}, with {changes}")}
 

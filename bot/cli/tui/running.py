@@ -12,10 +12,10 @@ from textual.screen import Screen
 
 from bot.cli.local import words
 from bot.cli.local.tree import FRAMES_A_SECOND
-from bot.cli.review_picker import PickScreen
 from bot.cli.tui.gate import GateScreen
 from bot.cli.tui.jobs import Job, Person, is_shipping, opened, resuming
 from bot.cli.tui.page import BAD, WARY, Confirm, Page
+from bot.cli.tui.picker import PickScreen
 from bot.cli.tui.steplog import LogConsole, StepLog
 from pipeline_worker.errors import Problem
 from workers.local.local import Local

@@ -10,18 +10,17 @@ from bot.cli.local.stored import read_history
 from bot.cli.local.words import STATES, duration, one_line
 from bot.cli.printing import printable
 from bot.cli.workflow.files import files_in_folder
-from pipeline_worker.agents.prompts import cut_middle
 from pipeline_worker.engine.run import Record
 from pipeline_worker.errors import BadInput, NeedsPerson
 from pipeline_worker.store.records import Records
 from pipeline_worker.store.runs import RunView
+from pipeline_worker.text.wording import counted, cut_middle
 from workers.catalogue import bundled as catalogue
 from workers.custom.library import name_of, parse
 from workers.custom.outputs import endings, text_of
 from workers.custom.values import Invocation
 from workers.local.history import History
 from workers.local.place import Place
-from workers.steps.report import counted
 
 OUTPUT_SHOWN = 600
 NO_RUNS = "No workflow has run here. Start one with `pipeline-worker workflow run --file FILE`."

@@ -10,9 +10,9 @@ from bot.cli.printing import printable
 from bot.cli.workflow.files import choose, files_in_folder
 from pipeline_worker.engine.diagram import mermaid
 from pipeline_worker.errors import BadInput
+from pipeline_worker.text.wording import counted
 from workers.catalogue import bundled
 from workers.custom.starting import assignments
-from workers.steps.report import counted
 
 
 def validate(which: str, variables: Sequence[str], *, json: bool) -> None:

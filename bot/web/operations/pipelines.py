@@ -23,7 +23,7 @@ from pipeline_worker.stages import (
     inputs_for,
     pipeline_of,
 )
-from pipeline_worker.store.lane import Subject
+from pipeline_worker.store.lane import subject_of
 from pipeline_worker.store.runs import RunQuery
 
 
@@ -125,4 +125,4 @@ async def _visible(site: Site, viewer: Viewer, id: str) -> Pipeline:
 
 def _pipeline(run: Run) -> Pipeline | None:
     view = pipeline_of(run)
-    return Pipeline(**asdict(view), where=Where.of(run.all(Subject)[0])) if view else None
+    return Pipeline(**asdict(view), where=Where.of(subject_of(run))) if view else None

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 from pipeline_worker.agents.endpoint import Endpoint
 from pipeline_worker.agents.pricing import Tally, load_prices
-from pipeline_worker.agents.prompts import fit_prompt, paragraphs
+from pipeline_worker.agents.prompts import fit_prompt
 from pipeline_worker.agents.protocol import Answer, Meter, Turn, TurnResult, out_of_time
 from pipeline_worker.sandbox.protocol import Mode, Workspace
 from pipeline_worker.settings.agents import AgentSettings
+from pipeline_worker.text.wording import paragraphs
 
 if TYPE_CHECKING:
     from pipeline_worker.agents.builtin.client import ModelClient

@@ -24,8 +24,8 @@ from pipeline_worker.agents.builtin.client import ContextFull, ModelClient
 from pipeline_worker.agents.builtin.tools import Toolbox
 from pipeline_worker.agents.builtin.written_calls import constrained, manual, written_call
 from pipeline_worker.agents.pricing import Tally, estimate, price
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.agents.protocol import Answer, Turn, Usage
+from pipeline_worker.text.wording import paragraphs
 
 ANSWER_TOOL = "give_answer"
 GUIDE = (

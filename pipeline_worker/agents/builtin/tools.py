@@ -14,9 +14,9 @@ from pydantic import BaseModel, Field, ValidationError
 from pipeline_worker.agents.answers import describe
 from pipeline_worker.agents.builtin.checkout import Checkout, ToolError
 from pipeline_worker.agents.builtin.editing import replace_text, rewrite
-from pipeline_worker.agents.prompts import cut_middle
 from pipeline_worker.disk import is_out_of_room
 from pipeline_worker.sandbox.protocol import Access, Command, Workspace
+from pipeline_worker.text.wording import cut_middle
 
 ATTACHMENT = "attachment:"
 SEARCH_SECONDS = 20

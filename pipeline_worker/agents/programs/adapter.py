@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from pipeline_worker.agents.endpoint import Endpoint
-from pipeline_worker.agents.prompts import paragraphs
 from pipeline_worker.agents.protocol import Usage
 from pipeline_worker.sandbox.protocol import Access, Finished
+from pipeline_worker.text.wording import paragraphs
 
 SYSTEM_FILE = "instructions.md"
 SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")

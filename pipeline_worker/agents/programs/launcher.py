@@ -27,12 +27,13 @@ from pipeline_worker.agents.programs.copilot import Copilot
 from pipeline_worker.agents.programs.installed import Program, check_version, locate
 from pipeline_worker.agents.programs.pi import LittleCoder, Pi
 from pipeline_worker.agents.programs.run import ProgramRun
-from pipeline_worker.agents.prompts import cut_middle, fit_prompt, paragraphs
+from pipeline_worker.agents.prompts import fit_prompt
 from pipeline_worker.agents.protocol import Answer, Meter, Turn, TurnFailed, TurnResult
 from pipeline_worker.errors import BadInput
 from pipeline_worker.network import private_trust
 from pipeline_worker.sandbox.protocol import Mode, Workspace
 from pipeline_worker.settings.agents import AgentSettings
+from pipeline_worker.text.wording import cut_middle, paragraphs
 
 ADAPTERS: Mapping[str, type[Adapter]] = {
     "command": AnyCommand,

@@ -25,12 +25,12 @@ from pipeline_worker.agents.pricing import Tally
 from pipeline_worker.agents.programs.adapter import SYSTEM_FILE, Adapter, Job, Report
 from pipeline_worker.agents.programs.installed import Program
 from pipeline_worker.agents.programs.limits import failure_in
-from pipeline_worker.agents.prompts import cut_middle, paragraphs
 from pipeline_worker.agents.protocol import Turn, TurnFailed, TurnLog, out_of_time
 from pipeline_worker.agents.proxy.server import ModelProxy
 from pipeline_worker.git import folders
 from pipeline_worker.lines import by_line
 from pipeline_worker.sandbox.protocol import Command, Finished, Workspace
+from pipeline_worker.text.wording import cut_middle, paragraphs
 
 PROXY_PORT = 8400
 STRANGE_OUTPUT = (LookupError, TypeError, AttributeError, ValueError, OSError)
