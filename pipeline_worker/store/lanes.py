@@ -1,6 +1,7 @@
 """Lanes: inboxes, timers, and the lease that lets one process at a time change a lane."""
 
 import asyncio
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 
@@ -106,11 +107,20 @@ class Lanes(ABC):
 
     async def follow(self, follower: Subject, followed: Subject) -> None:
         """Have `follower` woken once, at the next news of `followed`."""
-        await self._shelf.assign(_followers(followed), json.encode(follower).decode(), 1, IDLE_LANE_SECONDS)
+        await self._shelf.assign(
+            _followers(followed), json.encode(follower).decode(), time.time(), IDLE_LANE_SECONDS
+        )
 
     async def wake_followers(self, followed: Subject) -> None:
-        rows = await self._shelf.counters(_followers(followed), clear=True)
-        if followers := {follower for row in rows for follower in row}:
+        """They are forgotten only once they have been woken, so that a crash between the two loses none."""
+        keys = _followers(followed)
+        if any(known := await self._shelf.counters(keys)):
+            await self._wake({follower for row in known for follower in row})
+            rows = zip(known, await self._shelf.counters(keys, clear=True), strict=True)
+            await self._wake({one for before, now in rows for one in now if now[one] != before.get(one)})
+
+    async def _wake(self, followers: set[str]) -> None:
+        if followers:
             await self.send(Signal("wake", json.decode(one, type=Subject), self._now()) for one in followers)
 
 

@@ -11,6 +11,8 @@ from benchmarks.service import served, until
 from pipeline_worker import disk
 from pipeline_worker.store import silence
 from pipeline_worker.store.connection import connect
+from tests.issues import scripts as issues
+from tests.issues.test_splits import split
 from tests.review.scripts import one_forge
 from tests.tasks import scripts as tasks
 from tests.world import BUGGY, CHECKS, FIXED, JOBS, PROJECT
@@ -236,3 +238,46 @@ async def test_a_fix_that_a_push_overtook_is_made_again_even_if_that_webhook_is_
     await world.settle()
 
     assert (change.ci_state, len(await change.bot_commits())) == ("passed", 1)
+
+
+@one_forge
+async def test_a_token_that_expires_just_before_the_push_is_replaced(world):
+    def pushing(request):
+        return ("service", "git-receive-pack") in request.query
+
+    world.will_repair()
+    ours = world.forge.hold(pushing)
+    change = await world.open_change({"total.sh": BUGGY}, settle=False)
+    await ours.reached.wait()
+
+    world.forge.expire_tokens()
+    ours.release()
+    await world.settle()
+
+    assert change.ci_state == "passed"
+
+
+@one_forge
+async def test_a_split_issue_that_we_closed_just_before_a_crash_is_not_taken_for_rejected(world):
+    parent, first, second = await split(world)
+    issues.will_build(world, decompose=False)
+    await issues.change_of(world, first).merge(world.maintainer)
+    await world.settle()
+
+    await world.crash_after(
+        rf"^PATCH .*/issues/{parent.number}$", issues.change_of(world, second).merge(world.maintainer)
+    )
+
+    assert (issues.stage(parent), parent.state) == ("done", "closed")
+
+
+@one_forge
+async def test_a_command_that_is_routed_again_after_it_was_obeyed_keeps_its_answer(world):
+    change, reacting = await world.open_change(), world.forge.hold("react")
+    await world.say(change, "merge", settle=False)
+    await until(lambda: reacting.reached.is_set() and change.bot_comments)
+
+    await world.crash()
+    await world.settle()
+
+    assert [body[:10] for body in world.bot_comments(change)] == ["**Merged**"]

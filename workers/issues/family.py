@@ -114,5 +114,6 @@ async def await_children(context: Context, arguments: Arguments) -> Done | Wait:
     context.keep(replace(family, ended=True))
     await set_stage(context, "done" if merged else "rejected")
     await show_status(context, "Its parts have merged." if merged else "None of its parts was merged.")
+    await context.save()  # or, after a crash, our own closing would pass for a person's rejection
     await context.forge.close_issue(number_of(context), completed=merged)
     return Done("done", Result("done" if merged else "rejected"), note="Every part has ended.")

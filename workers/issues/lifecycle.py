@@ -172,7 +172,7 @@ async def conclude_issue(context: Context, arguments: Arguments) -> Done:
         return Done()
     merged = change is not None and change.state == "merged"
     talked = stage is not None and stage.name in TALK and change is None
-    ending: StageName = "done" if merged or talked else "rejected"
+    ending: StageName = "done" if merged or talked or (stage and stage.name == "done") else "rejected"
     plan = published is not None and published.plan
     unconcluded = not stage.final if stage else published or context.note(Origin)
     # People may close the issue first, and merge afterwards.

@@ -131,6 +131,10 @@ async def _obey(situation: Situation, verbs: Mapping[str, Verb], comment: Commen
         comment.created_at,
         situation.event.received_at,
     )
+    if situation.retry and id in (await repository.services.lanes.peek(situation.subject)).obeyed:
+        # An earlier try passed it on. What we would answer now may be its doing, as after a `merge`.
+        await _react(repository.forge, ref)
+        return
     if answer := await _immediate_answer(situation, verbs, command) or await act_on(
         situation, verbs, request
     ):
