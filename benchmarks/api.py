@@ -59,7 +59,7 @@ class Client:
 
 
 async def act(service: Served, client: Client, call: Any) -> dict[str, str]:
-    """Takes a pipeline through every action, and leaves one waiting at its gate. Gives the last answer."""
+    """Takes a pipeline through every action, by `call`, and leaves another waiting at its gate."""
 
     async def done(action: Any) -> Any:
         answer = await action
@@ -89,10 +89,11 @@ async def read(client: Client, answer: dict[str, str]) -> None:
 
 
 async def view_pages(service: Served, client: Client, run: str) -> None:
-    """Those that need a worker or a real turn."""
+    """Those that need a worker, a real turn or the operator."""
     pages = {
         "Configuration": f"/repositories/configuration?repository={SHOP}",
         "One turn": f"/runs/{run}/turns/1",
+        "Doctor": "/doctor",
     }
     operator, _ = await sessions(service.storage)
     async with aiohttp.ClientSession(service.url, cookies={COOKIE: operator}) as http:
@@ -107,6 +108,16 @@ async def commands(terminal: Terminal, run: str) -> dict[str, object]:
         for words in named
     }
     return costs | {"`transcript`": await terminal.run("transcript", run)}
+
+
+async def start_ups(service: Served) -> dict[str, object]:
+    figures: dict[str, object] = {}
+    for words, ready in (("web --port 0", "listening"), ("worker", "working"), ("serve --port 0", "Ready.")):
+        began = time.perf_counter()
+        process = await service.start(*words.split(), ready=ready)
+        figures[f"`{words.split()[0]}`, until it is ready"] = f"{time.perf_counter() - began:.2f} s"
+        await process.end()
+    return figures
 
 
 async def measure_one(options: Options, runs: int) -> tuple[dict[str, object], float]:
@@ -135,9 +146,8 @@ async def measure_one(options: Options, runs: int) -> tuple[dict[str, object], f
         figures["The first MCP call, which loads the SDK"] = (
             f"{client.times['MCP `pipelines__start`'][0]:.0f} ms"
         )
-        return figures | {"`token create`": created} | await commands(
-            terminal, answer["id"]
-        ), service.web.megabytes()
+        figures |= {"`token create`": created} | await commands(terminal, answer["id"])
+        return figures | await start_ups(service), service.web.megabytes()
 
 
 async def measure(options: Options) -> list[Row]:

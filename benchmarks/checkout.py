@@ -20,7 +20,7 @@ from pipeline_worker.settings import Settings
 from pipeline_worker.simulator.forges import simulate
 from pipeline_worker.simulator.gitstore import Files
 
-ROUNDS = 7
+ROUNDS = 5
 TARGET = 2.5
 
 

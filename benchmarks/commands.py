@@ -54,6 +54,7 @@ async def steer_a_pipeline(session: Session) -> None:
     await session.time("deny", "--reason", "Say more.", ok=waiting)
     await session.time("approve", ok=waiting)
     await session.time("continue", ok=waiting)
+    await session.time("pipeline advance", ok=waiting)
     await session.time("pipeline abandon")
     await session.terminal.run("pipeline", "start", "Add a help page", ok=waiting)
     await session.time("stop")

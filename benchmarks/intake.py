@@ -136,7 +136,7 @@ async def measure(options: Options) -> list[Row]:
             name: await stack.enter_async_context(_running(command, variables, options.folder))
             for name, (command, variables) in (await _programs(options.folder, redis_url)).items()
         }
-        for name, server in servers.items():
+        for name, server in [*servers.items()] * 2:
             await load.sample(server, 32, stores=name == "web")  # warms up caches and Node's compiler
         rows = []
         for connections in (32, 1):

@@ -137,7 +137,6 @@ async def _paths(storage: Storage, runs: int) -> dict[str, str]:
         "Repositories": "/repositories",
         "Memory": f"/repositories/memory?{one}",
         "API tokens": "/tokens",
-        "Doctor": "/doctor",
         "`/healthz`": "/healthz",
         "`/metrics`": "/metrics",
         "API list of runs": "/api/v1/runs",
