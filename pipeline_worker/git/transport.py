@@ -30,6 +30,7 @@ _CONFIG = {
 _HELPER = """!f() { printf 'username=%s\\npassword=%s\\n' "$REMOTE_USERNAME" "$REMOTE_PASSWORD"; }; f"""
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules")
 _UNKNOWN_TOKEN = re.compile(r"Authentication failed|could not read Username|(error:|HTTP) 401")
+_FORBIDDEN = re.compile(r"(error:|HTTP) 403")
 _REDIRECTED = re.compile(r"returned error: 30[1278]")
 _LOST_RACE = re.compile(r"stale info|but expected|reference already exists|incorrect old value")
 _FAILURES: tuple[tuple[str, type[Problem], str], ...] = (
@@ -125,6 +126,12 @@ async def _talk(
     if outcome.status != 0 and remote.password.startswith("ghs_") and _UNKNOWN_TOKEN.search(outcome.stderr):
         # The next request to the API finds that out too, and gets another.
         raise RetryLater("GitHub no longer takes the App's token for git.")
+    if (
+        remote.username == "x-access-token"
+        and _FORBIDDEN.search(outcome.stderr)
+        and "remote:" not in outcome.stderr
+    ):
+        raise RetryLater("GitHub turned git away and gave no reason, as it does at a rate limit.")
     stdout, stderr = outcome.stdout, outcome.stderr
     for secret in (basic, remote.password) if remote.password else ():
         stdout, stderr = stdout.replace(secret.encode(), b"***"), stderr.replace(secret, "***")

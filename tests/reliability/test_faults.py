@@ -241,6 +241,16 @@ async def test_a_fix_that_a_push_overtook_is_made_again_even_if_that_webhook_is_
 
 
 @one_forge
+async def test_a_rate_limit_on_a_push_is_waited_out(world):
+    world.will_repair()
+    limit = world.forge.rate_limit("push")
+
+    change = await world.open_change({"total.sh": BUGGY})
+
+    assert (limit.hits, change.ci_state) == (1, "passed")
+
+
+@one_forge
 async def test_a_token_that_expires_just_before_the_push_is_replaced(world):
     def pushing(request):
         return ("service", "git-receive-pack") in request.query
