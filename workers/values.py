@@ -73,6 +73,12 @@ class Attempts(Value):
     tried: tuple[Tried, ...] = ()
 
 
+class OutOfAttempts(Value):
+    """The run paused for want of them, after this many resumes."""
+
+    resumes: int
+
+
 class Invited(Value):
     """We pushed this commit at a writer's request, so its CI is ours to fix even on a draft."""
 

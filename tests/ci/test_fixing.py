@@ -153,6 +153,24 @@ async def test_continue_renews_the_attempts_and_remembers_what_they_tried(world)
     assert "already tried" in change.bot_comments[0].body
 
 
+async def test_a_writers_push_renews_the_attempts_even_if_its_ci_is_heard_of_first(world):
+    await world.project(checks="checks: []\n", config="ci: {attempts: 1}\n")
+    world.will_repair({"total.sh": BUGGY + "# Still wrong.\n"})
+    change = await world.open_change({"total.sh": BUGGY})
+    world.forge.send_webhooks_to(None)
+    before = len(world.forge.deliveries)
+    await change.push(world.author, {"total.sh": BUGGY + "# Mine.\n"})
+    await world.settle()
+    world.forge.send_webhooks_to(world.url)
+    world.will_repair()
+
+    for delivery in world.forge.deliveries[before:][::-1]:
+        await world.forge.redeliver(delivery)
+        await world.settle()
+
+    assert (await change.read("total.sh"), change.ci_state) == (FIXED, "passed")
+
+
 async def test_a_newer_push_stops_the_agent_and_its_own_failure_is_fixed(world):
     world.will_repair(hold=asyncio.Event())
     change = await world.open_change(RED, settle=False)

@@ -27,8 +27,12 @@ class Seat:
         return re.sub(r"[\s│▁-▉]+", " ", self.screen)
 
     async def sees(self, *texts, seconds=60):
+        """Wherever the lines break, since a long path breaks in mid-word."""
+        wanted = [text.replace(" ", "") for text in texts]
         try:
-            await self.desk.until(lambda: all(text in self.words for text in texts), seconds)
+            await self.desk.until(
+                lambda: all(text in self.words.replace(" ", "") for text in wanted), seconds
+            )
         except BaseException:
             print(self.screen)
             raise

@@ -267,6 +267,7 @@ async def test_every_real_payload_goes_through(receiver, redis, data, forge):
         "branch",
         "issue",
         "issue-opened",
+        *["installation"] * (forge == "github"),
     }
     assert sum(event.failed for event in events) == {"github": 2, "gitlab": 1}[forge]
     assert all(len(msgspec.json.encode(event)) < 600 for event in events)

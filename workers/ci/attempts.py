@@ -9,7 +9,7 @@ from workers.ci import messages, score
 from workers.context import Context
 from workers.steps.push import Suggesting
 from workers.trust import is_our_own
-from workers.values import Attempts, Draft, Tried
+from workers.values import Attempts, Draft, OutOfAttempts, Tried
 
 MAX_ACCOUNT_CHARS = 600
 
@@ -50,6 +50,7 @@ async def begin_attempt(context: Context, arguments: Arguments) -> Done:
     most = context.services.settings.limits.attempts
     limit, used = min(context.config.ci.attempts or most, most), _on_lane(context).used
     if used >= limit:
+        context.root.record("spent", [OutOfAttempts(context.root.resumes)], context.now())
         raise NeedsPerson(messages.attempts_used(limit))
     outputs = [Attempt(used + 1, limit), *score.attempted(context)]
     if reason := await _why_only_suggest(context):

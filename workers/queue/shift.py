@@ -26,7 +26,7 @@ from workers.custom.replacing import replace_workflow
 from workers.queue.inbox import Inbox
 from workers.runs import active_runs, is_listed, matters, twins_of
 from workers.services import Services
-from workers.values import Head, Request, Seen
+from workers.values import Head, OutOfAttempts, Request, Seen
 
 log = structlog.get_logger()
 
@@ -147,6 +147,13 @@ class Shift:
                 if run.state == "parked":
                     with suppress(Problem):  # it looks again before it goes on
                         await self._supersede_if_stale(run)
+                # The news of a push can come after that of its CI.
+                if (
+                    run.state == "parked"
+                    and signal.renews
+                    and run.latest(OutOfAttempts) == OutOfAttempts(run.resumes)
+                ):
+                    run.resume(self._services.now())
 
     async def _attend(self, run: Run) -> None:
         now = self._services.now()
