@@ -20,7 +20,7 @@ from pipeline_worker.standing import Offer, Status, Title
 from pipeline_worker.store.audit import Deed
 from pipeline_worker.store.deliveries import Delivery
 from pipeline_worker.store.lane import Subject
-from pipeline_worker.store.ledger import Allowance, Budget
+from pipeline_worker.store.ledger import Allowance, Budget, Scope
 from pipeline_worker.store.redis import redis_storage
 from pipeline_worker.store.runs import RunView
 from pipeline_worker.store.shelf import DAY
@@ -90,7 +90,9 @@ async def store_totals(redis: ArqRedis, repos: list[Repo]) -> None:
             measures.flake_of(repo, chance.choice(("test", "e2e", "download"))): 1,
         }
         await storage.tallies.add(repo, amounts)
-        allowance = Allowance("history", repo, dict.fromkeys(("run", "repository", "overall"), budget), 1)
+        # A turn reserves a share of its run's budget, which must be small for many to start at once.
+        budgets: dict[Scope, Budget] = {"run": Budget(1e3, 1e3), "repository": budget, "overall": budget}
+        allowance = Allowance(f"history-{repo.id}", repo, budgets, 1)
         async with storage.ledger.turn(allowance, repo.key, 60) as meter:
             await meter.charge(Usage(90_000, 4000, chance.uniform(0.1, 1.2)))
 
